@@ -1,0 +1,1 @@
+"""Camera localisation from a building model."""

@@ -1,0 +1,88 @@
+"""The site: one versioned folder that holds all that is known of a building."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import BaseModel
+
+from bimloc_ros.building import Building, Storey
+from bimloc_ros.errors import BimlocError
+
+FORMAT = 1
+MANIFEST = "site.json"
+HAND_HELD_M = (1.2, 1.8)
+_GEOMETRY = "building.npz"
+_ARRAYS = ("vertices", "faces", "surfaces", "elements", "places", "place_storeys")
+
+
+class Manifest(BaseModel, frozen=True):
+    bimloc_site_format: int = FORMAT
+    source: str  # The model's file name.
+    storeys: tuple[Storey, ...]
+    offset_m: tuple[float, float, float]
+    camera_height_m: tuple[float, float]  # Lowest and highest, above the local floor.
+    notes: tuple[str, ...]  # What the import dropped or supplied.
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Site":
+        folder = Path(folder).expanduser()
+        if not (folder / MANIFEST).is_file():
+            cause = f"it has no {MANIFEST}" if folder.exists() else "no such folder"
+            raise BimlocError(f"{folder} is not a site ({cause}); make one with `bimloc build`")
+        try:
+            fields = json.loads((folder / MANIFEST).read_bytes())
+            if (version := fields["bimloc_site_format"]) > FORMAT:
+                raise BimlocError(f"site {folder} has format {version}, newer than {FORMAT}; upgrade bimloc_ros")
+            return cls(folder, Manifest.model_validate(fields))
+        except (ValueError, KeyError, TypeError) as error:
+            raise damaged(folder / MANIFEST) from error
+
+    @classmethod
+    def write(cls, folder: Path, building: Building, manifest: Manifest) -> "Site":
+        folder.mkdir()
+        np.savez_compressed(folder / _GEOMETRY, **{name: getattr(building, name) for name in _ARRAYS})
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        return cls(folder, manifest)
+
+    @cached_property
+    def building(self) -> Building:
+        arrays = read_arrays(self.folder / _GEOMETRY)
+        return Building(**arrays, storeys=self.manifest.storeys, offset_m=self.manifest.offset_m)
+
+    @property
+    def plans(self) -> Path:
+        return self.folder / "plans"
+
+    @property
+    def renders(self) -> Path:
+        return self.folder / "renders"
+
+    @property
+    def training(self) -> Path:
+        return self.folder / "training"
+
+    @property
+    def posenet(self) -> Path:
+        return self.folder / "posenet"
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: Path) -> BimlocError:
+    return BimlocError(f"the site is damaged: {path} is missing or unreadable; copy the site again or rebuild it")

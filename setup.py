@@ -1,0 +1,48 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "bimloc_ros"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Camera localisation from a building's BIM model, for ROS 2",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=find_packages(include=["bimloc_ros*"]) + find_packages("training"),
+    package_dir={"bimloc_training": "training/bimloc_training"},
+    install_requires=[
+        "matplotlib>=3.5",
+        "numpy>=1.26",
+        "onnxruntime>=1.17",
+        "opencv-python-headless>=4.8",
+        "pydantic>=2.5",
+        "pyyaml>=5.4",
+        "rich>=13",
+        "scipy>=1.11",
+        "typer>=0.12",
+    ],
+    extras_require={
+        "gpu": ["onnx>=1.16", "torch>=2.6"],
+        "training": [
+            "embreex",
+            "filelock",
+            "ifcopenshell>=0.9",
+            "onnx>=1.16",
+            "onnxscript",
+            "shapely>=2",
+            "timm>=1",
+            "torch>=2.6",
+            "torchvision",
+            "trimesh>=4",
+        ],
+    },
+    entry_points={"console_scripts": ["bimloc = bimloc_ros.cli:main"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", [str(path) for path in Path("launch").glob("*.launch.py")]),
+        (f"share/{NAME}/config", [str(path) for path in Path("config").iterdir()]),
+    ],
+)

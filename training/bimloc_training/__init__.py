@@ -1,0 +1,1 @@
+"""What prepares a site: model import, rendering and training."""

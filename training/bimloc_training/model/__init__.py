@@ -1,0 +1,1 @@
+"""Model import: IFC and mesh files to a Building."""
