@@ -1,0 +1,96 @@
+"""Builds a site from a model file."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from bimloc_ros.building import Building
+from bimloc_ros.errors import BimlocError
+from bimloc_ros.files import staged
+from bimloc_ros.plan import save_plan
+from bimloc_ros.site import HAND_HELD_M, MANIFEST, Manifest, Site
+from bimloc_training.model.importer import import_model
+
+CAMERA_HEIGHTS_M = (0.05, 3.0)
+
+
+def build_site(
+    model: Path,
+    out: Path,
+    *,
+    storey: str | None = None,
+    camera_height_m: float | None = None,
+    units: str | None = None,
+    up: str | None = None,
+    replace: bool = False,
+) -> Site:
+    """Import `model` and write it to `out`, whole or not at all. An unchanged site is left as it is."""
+    heights_m = _camera_heights(camera_height_m)
+    _check_target(out)
+    imported = import_model(model, units=units, up=up, storey=storey)
+    building = imported.building
+    manifest = Manifest(
+        source=model.name,
+        storeys=building.storeys,
+        offset_m=building.offset_m,
+        camera_height_m=heights_m,
+        notes=imported.notes,
+    )
+    if _holds(out, building, manifest):
+        site = Site(out, manifest)
+        _draw_missing_plans(site, building)
+        return site
+    with staged(out) as draft:
+        _draw_missing_plans(Site.write(draft, building, manifest), building)
+        if not replace and (lost := _not_rebuilt(out, Site(draft, manifest))):
+            raise BimlocError(
+                f"{out} was built from another model or other options, and rebuilding would delete "
+                f"{', '.join(map(repr, lost[:5]))}; pass --replace to do so, or choose another --out"
+            )
+    return Site(out, manifest)
+
+
+def _camera_heights(height_m: float | None) -> tuple[float, float]:
+    if height_m is None:
+        return HAND_HELD_M
+    lowest, highest = CAMERA_HEIGHTS_M
+    if not lowest <= height_m <= highest:
+        raise BimlocError(
+            f"--camera-height is in metres above the floor, from {lowest} to {highest}, not {height_m}"
+        )
+    return (height_m, height_m)
+
+
+def _check_target(out: Path) -> None:
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return
+    # Other programs write a site.json too, so the name alone proves nothing.
+    if not ((out / MANIFEST).is_file() and b'"bimloc_site_format"' in (out / MANIFEST).read_bytes()):
+        raise BimlocError(f"{out} exists and is not a site; give --out a new or empty folder")
+
+
+def _holds(folder: Path, building: Building, manifest: Manifest) -> bool:
+    try:
+        site = Site.open(folder)
+        return site.manifest == manifest and all(
+            np.array_equal(getattr(site.building, field.name), getattr(building, field.name))
+            for field in fields(Building)
+        )
+    except BimlocError:  # There is no site yet, or a damaged one.
+        return False
+
+
+def _draw_missing_plans(site: Site, building: Building) -> None:
+    for index in range(len(building.storeys)):
+        if not (path := site.plans / f"storey-{index:02}.png").exists():
+            with staged(path) as draft:
+                save_plan(building, index, draft)
+
+
+def _not_rebuilt(folder: Path, draft: Site) -> list[str]:
+    """What `folder` holds that a build does not write."""
+    plans = folder / draft.plans.name
+    others = {path for path in folder.glob("*") if not (draft.folder / path.name).exists()}
+    others |= set(plans.glob("*")) - set(plans.glob("storey-[0-9][0-9].png"))
+    return sorted(str(path.relative_to(folder)) for path in others)

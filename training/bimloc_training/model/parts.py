@@ -1,0 +1,68 @@
+"""A model as a reader returns it: loose parts in metres, z up, before any geometry is judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bimloc_ros.building import Surface
+
+
+@dataclass(frozen=True)
+class Part:
+    """One wall, slab, door or desk."""
+
+    triangles: np.ndarray  # (F, 3, 3) float64
+    surface: Surface | None  # None where the file does not say. FLOOR stands for a whole slab.
+    solid: bool = False  # Whether its faces are known to be wound outward.
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str
+    elevation_m: float  # As the file states it.
+    z_m: float  # Where it lies among the parts.
+
+
+@dataclass(frozen=True)
+class RawModel:
+    parts: list[Part]
+    levels: list[Level] = field(default_factory=list)  # From the lowest up.
+    spaces: list[np.ndarray] = field(default_factory=list)  # The triangles of each room that the file marks.
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """All parts in one, with a class for each face."""
+
+    triangles: np.ndarray
+    surfaces: np.ndarray
+    elements: np.ndarray
+    solid: np.ndarray
+
+    def only(self, *surfaces: Surface) -> "Mesh":
+        return self[np.isin(self.surfaces, surfaces)]
+
+    def __getitem__(self, faces: np.ndarray) -> "Mesh":
+        return Mesh(self.triangles[faces], self.surfaces[faces], self.elements[faces], self.solid[faces])
+
+    @property
+    def shell(self) -> "Mesh":
+        """What bounds the rooms."""
+        return self.only(Surface.WALL, Surface.FLOOR, Surface.CEILING, Surface.DOOR, Surface.WINDOW)
+
+
+def stack(triangles: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty((0, 3, 3)), *triangles])
+
+
+def area_vectors(triangles: np.ndarray) -> np.ndarray:
+    """Each face's normal, as long as its area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+
+
+def is_level(triangles: np.ndarray) -> np.ndarray:
+    """Whether each face slopes by under 60°."""
+    vectors = area_vectors(triangles)
+    return 2 * np.abs(vectors[:, 2]) > np.linalg.norm(vectors, axis=1)

@@ -1,0 +1,78 @@
+"""Finds the indoor floor by casting rays from a grid of points on every floor face."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from bimloc_ros.building import PLACE_SPACING_M, Surface
+from bimloc_training.model.grid import points_on
+from bimloc_training.model.parts import Mesh, area_vectors
+from bimloc_training.model.rays import UP, Rays, compass
+
+EYE_M = 1.45  # Above parapets, and the least height at which floor counts.
+ENCLOSED = 0.85  # The share of level rays that walls must stop, on average over a room.
+_NARROWEST_ROOM_M = 0.7
+_SMALLEST_ROOM_M2 = 1.0
+_STEP_M = 0.25
+_DIRECTIONS = compass(16)
+
+
+@dataclass(frozen=True)
+class Floor:
+    points: np.ndarray  # (P, 3)
+    areas_m2: np.ndarray  # (P,) the floor that each point stands for
+
+
+def indoor_floor(mesh: Mesh) -> Floor:
+    """The floor of every room: a stretch that is covered, mostly walled in, and no mere cavity."""
+    shell = mesh.shell
+    rays = Rays(shell.triangles)
+    points = points_on(mesh.only(Surface.FLOOR).triangles)
+    headroom = rays.gap(points, UP)
+    points = points[(headroom > EYE_M) & (headroom < np.inf)]
+    reach, buried = _look_around(points, shell, rays)
+    points, reach = points[~buried], reach[~buried]
+    if not len(points):
+        return Floor(points, np.empty(0))
+    to_walls = reach[:, :: len(_DIRECTIONS) // 4]  # Along +x, +y, -x and -y.
+    rooms = _rooms(points, to_walls)
+    sides = np.where(to_walls < PLACE_SPACING_M, to_walls, PLACE_SPACING_M / 2)
+    areas = (sides[:, 0] + sides[:, 2]) * (sides[:, 1] + sides[:, 3])
+
+    room_areas = np.bincount(rooms, areas)
+    enclosure = np.bincount(rooms, (reach < np.inf).mean(axis=1)) / np.bincount(rooms)
+    widths = reach.reshape(len(points), 2, -1).sum(axis=1).min(axis=1)
+    roomy = np.bincount(rooms, widths >= _NARROWEST_ROOM_M) / np.bincount(rooms)
+    indoors = ((enclosure >= ENCLOSED) & (roomy > 0.3) & (room_areas >= _SMALLEST_ROOM_M2))[rooms]
+    return Floor(points[indoors], areas[indoors])
+
+
+def _look_around(points: np.ndarray, shell: Mesh, rays: Rays) -> tuple[np.ndarray, np.ndarray]:
+    """The distance to the shell in each direction, and whether a point is inside a solid wall or column."""
+    normals = area_vectors(shell.triangles)
+    reach = np.empty((len(points), len(_DIRECTIONS)), np.float32)
+    behind = np.empty(reach.shape, np.int32)  # The element whose back is seen, or -1.
+    for index, direction in enumerate(_DIRECTIONS):
+        reach[:, index], faces = rays.cast(points + EYE_M * UP, direction)
+        back = (faces >= 0) & shell.solid[faces] & (normals[faces] @ direction > 0)
+        behind[:, index] = np.where(back, shell.elements[faces], -1)
+    commonest = np.sort(behind, axis=1)[:, len(_DIRECTIONS) // 2, None]
+    return reach, ((behind == commonest) & (behind >= 0)).mean(axis=1) >= 0.75
+
+
+def _rooms(points: np.ndarray, to_walls: np.ndarray) -> np.ndarray:
+    """A number for each set of points that are joined without a wall, a door or a drop between them."""
+    scale = np.array([1, 1, PLACE_SPACING_M / 2 / _STEP_M])
+    tree = cKDTree(points * scale)
+    pairs = []
+    for axis in (0, 1):
+        beside = (points + PLACE_SPACING_M * np.eye(3)[axis]) * scale
+        distances, neighbours = tree.query(beside, distance_upper_bound=PLACE_SPACING_M / 2)
+        joined = (distances < np.inf) & (to_walls[:, axis] > PLACE_SPACING_M)
+        pairs.append(np.stack([np.flatnonzero(joined), neighbours[joined]]))
+    links = np.hstack(pairs)
+    graph = coo_matrix((np.ones(links.shape[1], bool), tuple(links)), (len(points), len(points)))
+    return connected_components(graph, directed=False)[1]
