@@ -8,12 +8,13 @@ from bimloc_training.model.parts import area_vectors, is_level
 from bimloc_training.model.rays import Rays
 
 _PHASE_M = np.array([0.113, 0.107])  # Keeps the points off walls, which tend to lie on round numbers.
+_STEEPEST_RAMP_DEGREES = 15.0
 _TILE = 16  # Points along a tile's side. Only tiles near a face are surveyed.
 
 
 def points_on(triangles: np.ndarray) -> np.ndarray:
     """Every point of the grid on the level ones of these faces, once for each layer."""
-    triangles = triangles[is_level(triangles)]
+    triangles = triangles[is_level(triangles, _STEEPEST_RAMP_DEGREES)]
     if not len(triangles):
         return np.empty((0, 3))
     limits.check(np.abs(area_vectors(triangles)[:, 2]).sum(), limits.FLOOR_AREA_M2, "m² of floor")

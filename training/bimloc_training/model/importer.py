@@ -7,11 +7,14 @@ import numpy as np
 
 from bimloc_ros.building import Building
 from bimloc_ros.errors import BimlocError
-from bimloc_training.model import storeys
+from bimloc_training.model import limits, storeys
 from bimloc_training.model.classify import classify
-from bimloc_training.model.mesh_file import DEFAULT_UP, read_mesh
+from bimloc_training.model.indoors import find_indoors
+from bimloc_training.model.parts import RawModel
 from bimloc_training.model.places import can_stand
-from bimloc_training.model.survey import indoor_floor
+from bimloc_training.model.reading import read_model
+from bimloc_training.model.shapes import recognise
+from bimloc_training.model.tidy import near_origin, with_walls_sunk
 
 
 @dataclass(frozen=True)
@@ -23,20 +26,42 @@ class ImportedModel:
 def import_model(
     path: Path, *, units: str | None = None, up: str | None = None, storey: str | None = None
 ) -> ImportedModel:
-    model = read_mesh(path, units or "m", up or DEFAULT_UP[path.suffix.lower()])
-    mesh = classify(model.parts)
-    floor = indoor_floor(mesh)
+    """Read an IFC or mesh file. `units` and `up` are for meshes; `storey` keeps one storey's places."""
+    return assemble(read_model(path, units, up), storey)
+
+
+def assemble(model: RawModel, storey: str | None = None) -> ImportedModel:
+    if storey is not None and model.levels:
+        storeys.named(storey, model.levels)  # A wrong name is refused before the survey.
+    model, offset_m = near_origin(model)
+    mesh = classify(recognise(model.parts))
+    limits.check(np.ptp(mesh.triangles, axis=(0, 1)).max(), limits.SPAN_M, "m from end to end")
+    mesh, floor, notes = find_indoors(with_walls_sunk(mesh), model.levels, model.spaces)
     places = floor.points[can_stand(floor.points, mesh)]
     if not len(places):
-        raise BimlocError(f"{path.name} has no indoor floor where a camera can stand")
-    levels = storeys.levels_of(floor, 0.0)
+        raise BimlocError(
+            "the model has no room in which a camera can stand; export it with its walls and floors, "
+            "and for a mesh check --units and --up"
+        )
+    levels = model.levels or storeys.levels_of(floor.points[:, 2], floor.areas_m2, offset_m[2])
     place_storeys = storeys.storey_indices(places[:, 2], levels)
     if storey is not None:
         chosen = np.isin(place_storeys, storeys.named(storey, levels))
+        if not chosen.any():
+            others = ", ".join(repr(levels[index].name) for index in np.unique(place_storeys))
+            raise BimlocError(
+                f"storey {storey!r} has no room in which a camera can stand; choose from {others}"
+            )
         places, place_storeys = places[chosen], place_storeys[chosen]
     vertices, corners = np.unique(mesh.triangles.reshape(-1, 3), axis=0, return_inverse=True)
-    faces = corners.reshape(-1, 3).astype(np.int32)
     building = Building(
-        vertices, faces, mesh.surfaces, mesh.elements, places, place_storeys, storeys.measure(floor, levels)
+        vertices=vertices,
+        faces=corners.reshape(-1, 3).astype(np.int32),
+        surfaces=mesh.surfaces,
+        elements=mesh.elements,
+        places=places,
+        place_storeys=place_storeys,
+        storeys=storeys.measure(floor, levels),
+        offset_m=tuple(offset_m.tolist()),
     )
-    return ImportedModel(building, tuple(model.notes))
+    return ImportedModel(building, (*model.notes, *notes))

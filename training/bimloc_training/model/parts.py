@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Level:
     name: str
     elevation_m: float  # As the file states it.
     z_m: float  # Where it lies among the parts.
+    has_rooms: bool = True  # False for a mere datum, such as the eaves or the top of the footings.
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,16 @@ class Mesh:
     def __getitem__(self, faces: np.ndarray) -> "Mesh":
         return Mesh(self.triangles[faces], self.surfaces[faces], self.elements[faces], self.solid[faces])
 
-    @property
+    def with_element(self, faces: dict[Surface, np.ndarray]) -> "Mesh":
+        counts = [len(triangles) for triangles in faces.values()]
+        return Mesh(
+            stack([self.triangles, *faces.values()]),
+            np.append(self.surfaces, np.repeat(list(faces), counts).astype(np.uint8)),
+            np.append(self.elements, np.full(sum(counts), self.elements.max() + 1, np.int32)),
+            np.append(self.solid, np.zeros(sum(counts), bool)),
+        )
+
+    @cached_property
     def shell(self) -> "Mesh":
         """What bounds the rooms."""
         return self.only(Surface.WALL, Surface.FLOOR, Surface.CEILING, Surface.DOOR, Surface.WINDOW)
@@ -62,7 +73,6 @@ def area_vectors(triangles: np.ndarray) -> np.ndarray:
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
 
 
-def is_level(triangles: np.ndarray) -> np.ndarray:
-    """Whether each face slopes by under 60°."""
+def is_level(triangles: np.ndarray, within_degrees: float = 60.0) -> np.ndarray:
     vectors = area_vectors(triangles)
-    return 2 * np.abs(vectors[:, 2]) > np.linalg.norm(vectors, axis=1)
+    return np.abs(vectors[:, 2]) > np.cos(np.radians(within_degrees)) * np.linalg.norm(vectors, axis=1)

@@ -2,20 +2,25 @@
 
 import numpy as np
 
+from bimloc_ros.building import Surface
 from bimloc_training.model.parts import Mesh
 from bimloc_training.model.rays import UP, Rays, compass
+from bimloc_training.model.survey import HEADROOM_M
 
-HEADROOM_M = 1.9
 CLEARANCE_M = 0.2
-_SILL_M = 0.05  # Rugs and thresholds are walked over.
-_BODY_HEIGHTS_M = (0.4, 0.9, 1.3, 1.7)
+_RUG_M = 0.05  # What is lower than this is walked over.
+_BODY_HEIGHTS_M = (0.4, 0.65, 0.9, 1.3, 1.7)
 
 
 def can_stand(points: np.ndarray, mesh: Mesh) -> np.ndarray:
     """Whether each point has headroom and is clear of walls and furniture."""
     rays = Rays(mesh.triangles)
-    free = rays.cast(points + _SILL_M * UP, UP)[0] + _SILL_M >= HEADROOM_M
-    for height_m in _BODY_HEIGHTS_M:
-        for direction in compass(12):
-            free[free] = rays.cast(points[free] + height_m * UP, direction)[0] >= CLEARANCE_M
-    return free
+    rise, overhead = rays.cast(points + _RUG_M * UP, UP)
+    free = rise + _RUG_M >= HEADROOM_M
+    in_cupboard = mesh.surfaces[overhead] == Surface.FURNITURE
+    for direction in compass(12):
+        for height_m in _BODY_HEIGHTS_M:
+            reach, faces = rays.cast(points[free] + height_m * UP, direction)
+            in_cupboard[free] &= (faces >= 0) & (mesh.elements[faces] == mesh.elements[overhead[free]])
+            free[free] = reach >= CLEARANCE_M
+    return free & ~in_cupboard

@@ -7,26 +7,36 @@ from bimloc_ros.errors import BimlocError
 from bimloc_training.model.parts import Level
 from bimloc_training.model.survey import Floor
 
-SPLIT_LEVEL_M = 0.9  # How far a floor may lie below its storey.
-_LOWEST_STOREY_M = 2.1
+SPLIT_LEVEL_M = 0.9  # How far a floor may lie off its storey.
+LOWEST_STOREY_M = 2.1
+_SMALLEST_STOREY_M2 = 4.0
 
 
-def levels_of(floor: Floor, offset_z_m: float) -> list[Level]:
+def levels_of(z_m: np.ndarray, areas_m2: np.ndarray, offset_z_m: float = 0.0) -> list[Level]:
     """The heights that hold the most floor, at least a storey apart."""
-    heights, which = np.unique(floor.points[:, 2].round(3), return_inverse=True)
-    areas = np.bincount(which, floor.areas_m2)
+    heights, which = np.unique(z_m.round(3), return_inverse=True)
+    areas = np.bincount(which, areas_m2)
     found: list[float] = []
-    while areas.max() > 0 and (not found or areas.max() >= 4.0):
-        found.append(float(heights[areas.argmax()]) + 0.0)
-        areas[np.abs(heights - found[-1]) < _LOWEST_STOREY_M] = 0
+    while areas.any() and (not found or areas.max() >= _SMALLEST_STOREY_M2):
+        found.append(float(heights[areas.argmax()]))
+        areas[np.abs(heights - found[-1]) < LOWEST_STOREY_M] = 0
     return [Level(f"Level {number}", z + offset_z_m, z) for number, z in enumerate(sorted(found), 1)]
 
 
+def with_rooms(levels: list[Level]) -> list[Level]:
+    """The levels without the datums that lie within a storey of one that has rooms."""
+    lived_in = np.array([level.z_m for level in levels if level.has_rooms])
+    return [
+        level for level in levels if level.has_rooms or (abs(lived_in - level.z_m) >= LOWEST_STOREY_M).all()
+    ]
+
+
 def storey_indices(z_m: np.ndarray, levels: list[Level]) -> np.ndarray:
-    """The nearest level that is not far overhead, or else the lowest."""
-    heights = np.array([level.z_m for level in levels])
+    """For each height, the nearest level with rooms that is not far overhead, or else the lowest."""
+    candidates = with_rooms(levels)
+    heights = np.array([level.z_m for level in candidates])
     switches = np.maximum((heights[:-1] + heights[1:]) / 2, heights[1:] - SPLIT_LEVEL_M)
-    return np.searchsorted(switches, z_m).astype(np.int32)
+    return np.array([levels.index(level) for level in candidates], np.int32)[np.searchsorted(switches, z_m)]
 
 
 def measure(floor: Floor, levels: list[Level]) -> tuple[Storey, ...]:
@@ -39,7 +49,8 @@ def measure(floor: Floor, levels: list[Level]) -> tuple[Storey, ...]:
 
 def named(name: str, levels: list[Level]) -> list[int]:
     """The indices of the storeys with this name, of which each building in a file may have one."""
-    found = [index for index, level in enumerate(levels) if level.name.casefold() == name.strip().casefold()]
+    wanted = name.strip().casefold()
+    found = [index for index, level in enumerate(levels) if level.name.strip().casefold() == wanted]
     if not found:
         choices = ", ".join(repr(level.name) for level in levels)
         raise BimlocError(f"the model has no storey {name!r}; its storeys are {choices}")

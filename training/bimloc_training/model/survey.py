@@ -13,7 +13,9 @@ from bimloc_training.model.parts import Mesh, area_vectors
 from bimloc_training.model.rays import UP, Rays, compass
 
 EYE_M = 1.45  # Above parapets, and the least height at which floor counts.
-ENCLOSED = 0.85  # The share of level rays that walls must stop, on average over a room.
+HEADROOM_M = 1.9
+_ENCLOSED = 0.85  # The share of level rays that walls must stop, on average over a room.
+_ENCLOSED_IF_MARKED = 0.4
 _NARROWEST_ROOM_M = 0.7
 _SMALLEST_ROOM_M2 = 1.0
 _STEP_M = 0.25
@@ -23,30 +25,38 @@ _DIRECTIONS = compass(16)
 @dataclass(frozen=True)
 class Floor:
     points: np.ndarray  # (P, 3)
-    areas_m2: np.ndarray  # (P,) the floor that each point stands for
+    areas_m2: np.ndarray  # (P,) the floor that each point stands for, which is none on stairs
 
 
-def indoor_floor(mesh: Mesh) -> Floor:
-    """The floor of every room: a stretch that is covered, mostly walled in, and no mere cavity."""
-    shell = mesh.shell
-    rays = Rays(shell.triangles)
-    points = points_on(mesh.only(Surface.FLOOR).triangles)
+def indoor_floor(mesh: Mesh, marked: np.ndarray) -> Floor:
+    """The floor and stairs of every room: a stretch that is covered, mostly walled in, and no mere cavity.
+
+    `marked` holds triangles that lie under places known to be rooms, which need fewer walls.
+    """
+    rays = Rays(mesh.shell.triangles)
+    stairs = mesh.only(Surface.STAIR).triangles
+    floor, treads = points_on(mesh.only(Surface.FLOOR).triangles), points_on(stairs)
+    points = np.concatenate([floor, treads[Rays(stairs).gap(treads, UP) > EYE_M]])
+    on_floor = np.arange(len(points)) < len(floor)
     headroom = rays.gap(points, UP)
-    points = points[(headroom > EYE_M) & (headroom < np.inf)]
-    reach, buried = _look_around(points, shell, rays)
-    points, reach = points[~buried], reach[~buried]
-    if not len(points):
-        return Floor(points, np.empty(0))
+    kept = (headroom > EYE_M) & (headroom < np.inf)
+    if not kept.any():
+        return Floor(np.empty((0, 3)), np.empty(0))
+    points, on_floor, headroom = points[kept], on_floor[kept], headroom[kept]
+    reach, buried = _look_around(points, mesh.shell, rays)
     to_walls = reach[:, :: len(_DIRECTIONS) // 4]  # Along +x, +y, -x and -y.
-    rooms = _rooms(points, to_walls)
     sides = np.where(to_walls < PLACE_SPACING_M, to_walls, PLACE_SPACING_M / 2)
-    areas = (sides[:, 0] + sides[:, 2]) * (sides[:, 1] + sides[:, 3])
+    areas = (sides[:, 0] + sides[:, 2]) * (sides[:, 1] + sides[:, 3]) * (on_floor & ~buried)
+    rooms = _rooms(points, to_walls)
 
-    room_areas = np.bincount(rooms, areas)
-    enclosure = np.bincount(rooms, (reach < np.inf).mean(axis=1)) / np.bincount(rooms)
+    def room_mean(values: np.ndarray) -> np.ndarray:
+        return (np.bincount(rooms, values) / np.bincount(rooms))[rooms]
+
+    in_marked = room_mean(Rays(marked).cast(points + EYE_M * UP, -UP)[0] < EYE_M + 0.5) > 0.5
+    walled = room_mean((reach < np.inf).mean(axis=1)) >= np.where(in_marked, _ENCLOSED_IF_MARKED, _ENCLOSED)
     widths = reach.reshape(len(points), 2, -1).sum(axis=1).min(axis=1)
-    roomy = np.bincount(rooms, widths >= _NARROWEST_ROOM_M) / np.bincount(rooms)
-    indoors = ((enclosure >= ENCLOSED) & (roomy > 0.3) & (room_areas >= _SMALLEST_ROOM_M2))[rooms]
+    roomy = room_mean((widths >= _NARROWEST_ROOM_M) & (headroom >= HEADROOM_M)) > 0.2
+    indoors = walled & roomy & ~buried & (np.bincount(rooms, areas)[rooms] >= _SMALLEST_ROOM_M2)
     return Floor(points[indoors], areas[indoors])
 
 

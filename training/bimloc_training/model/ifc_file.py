@@ -1,0 +1,62 @@
+"""Opens an IFC or ifcZIP file, refusing one that is incomplete."""
+
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import ifcopenshell
+
+from bimloc_ros.errors import BimlocError
+from bimloc_training.model import limits
+
+SUFFIXES = (".ifc", ".ifczip")
+_START, _END = b"ISO-10303-21;", b"END-ISO-10303-21;"
+_STAR = re.compile(rb"('[^']*'|/\*.*?\*/)|\*", re.DOTALL)
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+
+
+def open_ifc(path: Path) -> ifcopenshell.file:
+    text = _unzip(path) if path.suffix.lower() == ".ifczip" else path.read_bytes()
+    if _START not in text[:4096]:
+        raise BimlocError(f"{path.name} is not an IFC file: it does not begin with {_START.decode()}")
+    if _END not in text[-65536:]:
+        raise BimlocError(f"{path.name} is truncated: it ends before {_END.decode()} copy or export it again")
+    with TemporaryDirectory() as scratch:
+        mended = Path(scratch) / "model.ifc"
+        mended.write_bytes(_mend(text[text.index(_START) :]))
+        try:
+            return ifcopenshell.open(mended)
+        except (ifcopenshell.Error, OSError, RuntimeError) as error:
+            cause = " ".join(str(error).split())
+            raise BimlocError(f"{path.name} cannot be read as IFC 2X3 or 4: {cause}") from error
+
+
+def _unzip(path: Path) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [
+                member
+                for member in archive.infolist()
+                if member.filename.lower().endswith(".ifc") and not member.filename.startswith("__MACOSX/")
+            ]
+            if len(members) != 1:
+                raise BimlocError(f"{path.name} holds {len(members)} .ifc files, and must hold exactly one")
+            limits.check(members[0].file_size, limits.FILE_BYTES, "bytes when unzipped")
+            with archive.open(members[0]) as member:
+                return member.read(members[0].file_size)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise BimlocError(f"{path.name} is truncated, damaged, encrypted or not a zip archive") from error
+
+
+def _mend(text: bytes) -> bytes:
+    """Undo two faults of exporters, over which IfcOpenShell would silently lose elements or letters."""
+    text = _STAR.sub(lambda match: match[1] or b"$", text)  # `*` written for an attribute that is unset.
+    return _NOT_ASCII.sub(_escape, text)
+
+
+def _escape(match: re.Match[bytes]) -> bytes:
+    letters = match[0].decode("utf-8", errors="surrogateescape")
+    letters = re.sub("[\udc80-\udcff]", lambda stray: chr(ord(stray[0]) - 0xDC00), letters)  # Latin-1.
+    return b"\\X2\\" + letters.encode("utf-16-be").hex().upper().encode() + b"\\X0\\"

@@ -1,0 +1,92 @@
+"""Reads the elements, rooms and storeys of an IFC file."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import ifcopenshell
+import ifcopenshell.geom
+import numpy as np
+from ifcopenshell import entity_instance
+from ifcopenshell.util import shape as shapes
+from ifcopenshell.util.element import get_decomposition
+from ifcopenshell.util.placement import get_local_placement
+from ifcopenshell.util.unit import calculate_unit_scale
+
+from bimloc_ros.errors import BimlocError
+from bimloc_training.model import limits
+from bimloc_training.model.ifc_classes import is_room, is_visible, parts_of
+from bimloc_training.model.ifc_file import open_ifc
+from bimloc_training.model.parts import Level, RawModel
+
+# The first is the fastest that gets walls right. The second takes the elements that the first fails on.
+_KERNELS = ("hybrid-cgal-simple-opencascade", "opencascade")
+_CHORD_ERROR_M = 0.005
+
+
+def read_ifc(path: Path) -> RawModel:
+    file = open_ifc(path)
+    if not file.by_type("IfcProject"):
+        raise BimlocError(f"{path.name} has no IfcProject, and so no units; export it again")
+    shaped = [product for product in file.by_type("IfcProduct") if product.Representation]
+    pending = {product.id(): product for product in shaped if is_visible(product) or is_room(product)}
+    unseen = [product for product in shaped if product.id() not in pending]
+    model = RawModel(parts=[], levels=_levels(file))
+    meshes, count = {}, 0
+    for kernel in _KERNELS:
+        for step_id, triangles, transparency in _tessellate(file, list(pending.values()), kernel):
+            limits.check(count := count + len(triangles), limits.TRIANGLES, "or more triangles")
+            meshes[step_id] = triangles, transparency
+            pending.pop(step_id, None)
+    for step_id, (triangles, transparency) in sorted(meshes.items()):  # Threads finish in any order.
+        if (product := file.by_id(step_id)).is_a("IfcSpace"):
+            model.spaces.append(triangles)
+        else:
+            model.parts.extend(parts_of(product, triangles, transparency))
+    if unseen:
+        model.notes.append(f"Dropped what is not seen indoors: {_tally(unseen)}.")
+    if pending:
+        model.notes.append(f"Dropped for lack of a readable 3D shape: {_tally(pending.values())}.")
+    return model
+
+
+def _tessellate(
+    file: ifcopenshell.file, products: list[entity_instance], kernel: str
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each product's id, its triangles in metres, and their transparency."""
+    if not products:
+        return
+    settings = ifcopenshell.geom.settings()
+    settings.set("no-normals", True)
+    settings.set("apply-default-materials", False)
+    settings.set("mesher-linear-deflection", _CHORD_ERROR_M)
+    threads = min(os.cpu_count() or 1, 8)
+    for shape in ifcopenshell.geom.iterator(
+        settings, file, threads, include=products, geometry_library=kernel
+    ):
+        geometry, placement = shape.geometry, shapes.get_shape_matrix(shape)
+        vertices = shapes.get_vertices(geometry) @ placement[:3, :3].T + placement[:3, 3]
+        triangles = vertices[shapes.get_faces(geometry)]
+        styles = np.append(np.nan_to_num([style.transparency for style in geometry.materials]), np.nan)
+        if len(triangles) and np.isfinite(triangles).all():
+            yield shape.id, triangles, styles[shapes.get_faces_material_style_ids(geometry)]
+
+
+def _levels(file: ifcopenshell.file) -> list[Level]:
+    storeys = file.by_type("IfcBuildingStorey")
+    metres = calculate_unit_scale(file)
+    placed = [float(get_local_placement(storey.ObjectPlacement)[2, 3]) * metres for storey in storeys]
+    levels = []
+    for number, (storey, z_m) in enumerate(zip(storeys, placed, strict=True), 1):
+        elevation_m = z_m if storey.Elevation is None else storey.Elevation * metres
+        if len(storeys) > 1 and len(set(placed)) == 1 and storey.Elevation is not None:
+            z_m += elevation_m  # The exporter left every storey at the building's origin.
+        has_rooms = any(held.is_a("IfcDoor") or held.is_a("IfcSpace") for held in get_decomposition(storey))
+        levels.append(Level(storey.Name or storey.LongName or f"Level {number}", elevation_m, z_m, has_rooms))
+    return sorted(levels, key=lambda level: level.z_m)
+
+
+def _tally(products: Iterable[entity_instance]) -> str:
+    counts = Counter(product.is_a() for product in products)
+    return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))

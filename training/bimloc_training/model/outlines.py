@@ -1,0 +1,40 @@
+"""Plan polygons of walls, rooms and slabs."""
+
+import numpy as np
+import shapely
+
+from bimloc_ros.plan import section
+from bimloc_training.model.parts import Mesh, is_level
+from bimloc_training.model.survey import EYE_M
+
+_WIDEST_GAP_M = 2.0  # Doorways without doors, and walls that fall short, are bridged up to this width.
+_NARROWEST_M = 0.6
+
+
+def walls_at(mesh: Mesh, floor_z_m: float) -> shapely.Geometry:
+    """The lines in which the shell is cut at eye height."""
+    segments = section(mesh.shell.triangles, floor_z_m + EYE_M).round(2)
+    return shapely.line_merge(shapely.multilinestrings(shapely.linestrings(segments)))
+
+
+def enclosed_by(walls: shapely.Geometry) -> shapely.Geometry:
+    reach = _WIDEST_GAP_M / 2
+    thick = shapely.union_all(shapely.buffer(shapely.get_parts(walls), reach, quad_segs=2))
+    filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(thick))))
+    return without_slivers(filled.buffer(-reach, join_style="mitre"))
+
+
+def footprint(triangles: np.ndarray) -> shapely.Geometry:
+    faces = shapely.polygons(triangles[is_level(triangles), :, :2].round(3))
+    return shapely.union_all(faces[shapely.area(faces) > 1e-6])
+
+
+def without_slivers(area: shapely.Geometry) -> shapely.Geometry:
+    core = area.buffer(-_NARROWEST_M / 2, join_style="mitre")
+    return core.buffer(_NARROWEST_M / 2, join_style="mitre") & area
+
+
+def sheet(area: shapely.Geometry, z_m: float) -> np.ndarray:
+    """The triangles of a level sheet."""
+    corners = shapely.get_coordinates(shapely.constrained_delaunay_triangles(area)).reshape(-1, 4, 2)[:, :3]
+    return np.dstack([corners, np.full(corners.shape[:2], z_m)])

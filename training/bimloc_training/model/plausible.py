@@ -1,0 +1,73 @@
+"""Refuses a mesh whose units or up axis cannot be a building's."""
+
+import numpy as np
+
+from bimloc_ros.building import Surface
+from bimloc_ros.errors import BimlocError
+from bimloc_training.model.mesh_file import METRES_PER_UNIT
+from bimloc_training.model.parts import Part, area_vectors, is_level, stack
+from bimloc_training.model.rays import UP, Rays
+from bimloc_training.model.survey import HEADROOM_M
+
+_USUAL_ROOM_M = 3.0
+_TALL_ROOM_M = 7.0  # The lowest room in feet, read as metres, is about this tall.
+_TALLEST_ROOM_M = 60.0
+
+
+def check_upright(parts: list[Part], up: str, insisted: bool) -> None:
+    """Floors must lie level. Where none is named, the greatest area must, unless the user has insisted."""
+    floors = stack([part.triangles for part in parts if part.surface in (Surface.FLOOR, Surface.CEILING)])
+    triangles = floors if len(floors) else stack([part.triangles for part in parts])
+    _, facing_y, facing_z = np.abs(area_vectors(triangles)).sum(axis=0)
+    other = "y" if up == "z" else "z"
+    if len(floors):
+        if facing_y > 2 * facing_z:
+            raise BimlocError(f"with {up} up, the model's floors stand on edge; pass --up {other}")
+    elif not insisted:
+        _, depth, height = np.ptp(triangles, axis=(0, 1))
+        if facing_y > (1.2 if height > depth else 2.0) * facing_z and _has_lid(triangles[..., [0, 2, 1]]):
+            raise BimlocError(
+                f"with {up} up, the model seems to lie on its side; pass --up {other}, or --up {up} to insist"
+            )
+
+
+def check_scale(parts: list[Part], units: str, insisted: bool) -> None:
+    height_m = _room_height(stack([part.triangles for part in parts if part.surface != Surface.FURNITURE]))
+    doors = [np.ptp(part.triangles[..., 2]) for part in parts if part.surface == Surface.DOOR]
+    vouched = insisted or (bool(doors) and 1.8 < np.median(doors) < 5.0)
+    if HEADROOM_M <= height_m <= (_TALLEST_ROOM_M if vouched else _TALL_ROOM_M):
+        return
+    in_file = max(height_m, 1e-9) / METRES_PER_UNIT[units]
+    likely = min(
+        METRES_PER_UNIT, key=lambda unit: abs(np.log(in_file * METRES_PER_UNIT[unit] / _USUAL_ROOM_M))
+    )
+    advice = "check --units and --up" if likely == units else f"try --units {likely}"
+    if HEADROOM_M <= height_m <= _TALLEST_ROOM_M:
+        advice += f", or --units {units} to insist"
+    raise BimlocError(f"read in {units}, the model's rooms are {height_m:,.2f} m high; {advice}")
+
+
+def _has_lid(triangles: np.ndarray) -> bool:
+    """Whether the level faces could floor the plan. Bare walls are not a building on its side."""
+    return bool(
+        np.abs(area_vectors(triangles)[:, 2]).sum() > 0.2 * np.prod(np.ptp(triangles[..., :2], axis=(0, 1)))
+    )
+
+
+def _room_height(triangles: np.ndarray) -> float:
+    """The median height of the space between level faces, or the whole model's where that is only slabs."""
+    level = triangles[is_level(triangles)]
+    overall = float(np.ptp(triangles[..., 2])) if len(triangles) else 0.0
+    gaps = Rays(level).gap(level.mean(axis=1), UP)
+    areas = np.abs(area_vectors(level)[:, 2])
+    order = np.argsort(gaps)[: np.isfinite(gaps).sum()]
+    if areas[order].sum() <= 0.1 * areas.sum():
+        return overall
+    volumes = np.cumsum(areas[order] * gaps[order])
+    typical = float(gaps[order][np.searchsorted(volumes, volumes[-1] / 2)])
+    # A roofless model holds little more than its floor slab, so count the walls' height instead.
+    return (
+        overall
+        if volumes[-1] < 0.2 * overall * areas[np.isinf(gaps)].sum() and typical < overall / 4
+        else typical
+    )

@@ -1,0 +1,97 @@
+"""Guesses from its shape and position what an unnamed part is."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from bimloc_ros.building import Surface
+from bimloc_training.model.parts import Part, area_vectors, is_level, stack
+from bimloc_training.model.rays import UP, Rays
+
+_TOUCHING_M = 0.06
+_DETAILED_FACES = 200
+
+
+@dataclass(frozen=True)
+class _Box:
+    """The smallest upright box around a part."""
+
+    centre: np.ndarray
+    across: np.ndarray  # A unit vector through its thickness.
+    length_m: float
+    thickness_m: float
+    height_m: float
+
+    @classmethod
+    def around(cls, triangles: np.ndarray) -> "_Box":
+        corners = triangles.reshape(-1, 3)
+        xy, sides, degrees = cv2.minAreaRect((corners[:, :2] - corners[0, :2]).astype(np.float32))
+        angle = np.radians(degrees + 90 * (sides[0] > sides[1]))
+        low, high = corners[:, 2].min(), corners[:, 2].max()
+        centre = np.array([*(corners[0, :2] + xy), (low + high) / 2])
+        return cls(centre, np.array([np.cos(angle), np.sin(angle), 0]), max(sides), min(sides), high - low)
+
+
+def recognise(parts: list[Part]) -> list[Part]:
+    """Name the stairs, doors, windows and furniture. The rest is structure, which its slope classifies."""
+    boxes = {index: _Box.around(part.triangles) for index, part in enumerate(parts) if part.surface is None}
+    if not boxes:
+        return parts
+    small = {index for index, box in boxes.items() if _is_small(parts[index], box)}
+    fixed = [
+        part for index, part in enumerate(parts) if index not in small and part.surface != Surface.FURNITURE
+    ]
+    structure = Rays(stack([part.triangles for part in fixed]))
+    everything = Rays(stack([part.triangles for part in parts]))
+    parts = list(parts)
+    for index, box in boxes.items():
+        if _has_steps(parts[index], box):
+            parts[index] = replace(parts[index], surface=Surface.STAIR)
+        elif index in small:
+            parts[index] = replace(parts[index], surface=_guess(parts[index], box, structure, everything))
+    return parts
+
+
+def _is_small(part: Part, box: _Box) -> bool:
+    lower_than_a_room = box.height_m < 2.3 or len(part.triangles) > _DETAILED_FACES
+    return lower_than_a_room and box.length_m * box.thickness_m < 8.0 and box.length_m < 6.0
+
+
+def _has_steps(part: Part, box: _Box) -> bool:
+    if not (0.6 < box.thickness_m < 4.0 and box.length_m < 10.0 and box.height_m > 0.5):
+        return False
+    treads = part.triangles[is_level(part.triangles) & (np.abs(area_vectors(part.triangles)[:, 2]) > 0.05)]
+    treads = treads[(np.ptp(treads[..., 2], axis=1) < 0.005) & (np.abs(area_vectors(treads)[:, 2]) < 1.0)]
+    rises = np.diff(np.unique(treads[:, 0, 2].round(2)))
+    return bool(((rises > 0.12) & (rises < 0.22)).sum() >= max(4, 0.6 * len(rises)))
+
+
+def _guess(part: Part, box: _Box, structure: Rays, everything: Rays) -> Surface | None:
+    half = box.height_m / 2
+    around = box.centre + np.outer([0, -1, 1], box.across) * (box.thickness_m / 2 + 0.4)
+    drops, rises = (structure.cast(around, way)[0] - half for way in (-UP, UP))
+    if np.isinf(drops).all():
+        return None
+    off_floor_m = drops[drops < np.inf].max() if box.thickness_m < 0.3 else drops.min()
+    if rises.max() < _TOUCHING_M:  # It reaches the ceiling: a lintel, a beam or a low wall.
+        return None
+    if box.thickness_m < 0.3 and box.length_m > 0.3 and box.height_m > 0.4:
+        under, over = (
+            _is_framed(box.centre + (half + _TOUCHING_M) * way, box, everything) for way in (-UP, UP)
+        )
+        leaf = box.thickness_m < 0.12 or len(part.triangles) > 12
+        if leaf and over and off_floor_m < 0.15 and box.height_m > 1.8 and 0.55 < box.length_m < 2.5:
+            return Surface.DOOR
+        if leaf and over and under and off_floor_m >= 0.15:
+            return Surface.WINDOW
+    wall_like = (
+        box.thickness_m < 0.45 and box.length_m > 0.6 and box.height_m > 0.4 and len(part.triangles) <= 12
+    )
+    stands_in_the_room = 0.15 < off_floor_m + box.height_m and off_floor_m < 1.8
+    return Surface.FURNITURE if stands_in_the_room and not wall_like else None
+
+
+def _is_framed(point: np.ndarray, box: _Box, rays: Rays) -> bool:
+    """Whether there is a wall at this point just past a part's top or bottom."""
+    return bool(rays.cast((point - 0.5 * box.across)[None], box.across)[0][0] < 0.8)
