@@ -10,9 +10,11 @@ from matplotlib.figure import Figure
 from bimloc_ros.building import PLACE_SPACING_M, Building, Surface
 
 _CUT_M = 1.25
-_PLACE_COLOUR = "#cfe8cf"
-_CUT_COLOURS = {Surface.WALL: "#222222", Surface.WINDOW: "#1f8fe0", Surface.DOOR: "#e07b1f"}
-_LOW_COLOURS = {Surface.STAIR: "#b9a3d6", Surface.FURNITURE: "#c9c2b6"}
+_CUTS = (
+    ("wall", "#222222", (Surface.WALL, Surface.CEILING)),  # A sloping roof is an attic's wall.
+    ("window", "#1f8fe0", (Surface.WINDOW,)),
+    ("door", "#e07b1f", (Surface.DOOR,)),
+)
 
 
 def section(triangles: np.ndarray, z_m: float) -> np.ndarray:
@@ -28,20 +30,18 @@ def draw_plan(axes: Axes, building: Building, storey_index: int) -> None:
     """Draw a storey's walls, doors, windows, stairs, furniture and places, beneath whatever is drawn next."""
     storey = building.storeys[storey_index]
     places = building.places[building.place_storeys == storey_index]
-    floor_m = float(np.median(places[:, 2])) if len(places) else storey.elevation_m - building.offset_m[2]
-    triangles = building.triangles
-    square = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * PLACE_SPACING_M / 2
-    _fill(axes, places[:, None, :2] + square, _PLACE_COLOUR, "camera places")
+    floor_m = float(np.median(places[:, 2])) if len(places) else storey.elevation_m + _datum_m(building)
+    triangles, surfaces = building.triangles, building.surfaces
     heights = triangles[..., 2].mean(axis=1) - floor_m
-    for surface, colour in _LOW_COLOURS.items():
-        low = (building.surfaces == surface) & (heights > 0) & (heights < 2.0)
-        _fill(axes, triangles[low, :, :2], colour, surface.name.lower())
-    for surface, colour in _CUT_COLOURS.items():
-        if len(segments := section(triangles[building.surfaces == surface], floor_m + _CUT_M)):
-            label = surface.name.lower()
-            axes.add_collection(
-                LineCollection(segments, colors=colour, linewidths=0.9, zorder=0.6, label=label)
-            )
+    stairs = (surfaces == Surface.STAIR) & (np.abs(heights) < 2.0)
+    furniture = (surfaces == Surface.FURNITURE) & (heights > 0) & (heights < 2.0)
+    square = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * PLACE_SPACING_M / 2
+    _fill(axes, places[:, None, :2] + square, "#cfe8cf", "camera places")
+    _fill(axes, triangles[stairs, :, :2], "#b9a3d6", "stair")
+    _fill(axes, triangles[furniture, :, :2], "#c9c2b6", "furniture")
+    for label, colour, classes in _CUTS:
+        if len(lines := section(triangles[np.isin(surfaces, classes)], floor_m + _CUT_M)):
+            axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.9, zorder=0.6, label=label))
     axes.autoscale_view()
     axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.set_title(
@@ -56,6 +56,12 @@ def save_plan(building: Building, storey_index: int, path: Path) -> None:
     if axes.collections:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
     figure.savefig(path, dpi=130, bbox_inches="tight")
+
+
+def _datum_m(building: Building) -> float:
+    """The height in the site from which the storeys' elevations are measured."""
+    elevations = np.array([storey.elevation_m for storey in building.storeys])
+    return float(np.median(building.places[:, 2] - elevations[building.place_storeys]))
 
 
 def _fill(axes: Axes, polygons: np.ndarray, colour: str, label: str) -> None:

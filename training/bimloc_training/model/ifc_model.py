@@ -41,7 +41,8 @@ def read_ifc(path: Path) -> RawModel:
             pending.pop(step_id, None)
     for step_id, (triangles, transparency) in sorted(meshes.items()):  # Threads finish in any order.
         if (product := file.by_id(step_id)).is_a("IfcSpace"):
-            model.spaces.append(triangles)
+            middle_m = (triangles[..., 2].min() + triangles[..., 2].max()) / 2
+            model.spaces.append(triangles[triangles[..., 2].max(axis=1) <= middle_m])
         else:
             model.parts.extend(parts_of(product, triangles, transparency))
     if unseen:

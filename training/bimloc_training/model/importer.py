@@ -10,7 +10,7 @@ from bimloc_ros.errors import BimlocError
 from bimloc_training.model import limits, storeys
 from bimloc_training.model.classify import classify
 from bimloc_training.model.indoors import find_indoors
-from bimloc_training.model.parts import RawModel
+from bimloc_training.model.parts import RawModel, stack
 from bimloc_training.model.places import can_stand
 from bimloc_training.model.reading import read_model
 from bimloc_training.model.shapes import recognise
@@ -36,7 +36,7 @@ def assemble(model: RawModel, storey: str | None = None) -> ImportedModel:
     model, offset_m = near_origin(model)
     mesh = classify(recognise(model.parts))
     limits.check(np.ptp(mesh.triangles, axis=(0, 1)).max(), limits.SPAN_M, "m from end to end")
-    mesh, floor, notes = find_indoors(with_walls_sunk(mesh), model.levels, model.spaces)
+    mesh, floor, notes = find_indoors(with_walls_sunk(mesh), model.levels, stack(model.spaces))
     places = floor.points[can_stand(floor.points, mesh)]
     if not len(places):
         raise BimlocError(
@@ -58,7 +58,7 @@ def assemble(model: RawModel, storey: str | None = None) -> ImportedModel:
         vertices=vertices,
         faces=corners.reshape(-1, 3).astype(np.int32),
         surfaces=mesh.surfaces,
-        elements=mesh.elements,
+        elements=np.unique(mesh.elements, return_inverse=True)[1].astype(np.int32),
         places=places,
         place_storeys=place_storeys,
         storeys=storeys.measure(floor, levels),

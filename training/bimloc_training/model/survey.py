@@ -15,7 +15,9 @@ from bimloc_training.model.rays import UP, Rays, compass
 EYE_M = 1.45  # Above parapets, and the least height at which floor counts.
 HEADROOM_M = 1.9
 _ENCLOSED = 0.85  # The share of level rays that walls must stop, on average over a room.
-_ENCLOSED_IF_MARKED = 0.4
+_ENCLOSED_IF_MARKED = 0.7
+_ENCLOSED_IF_ASSUMED = 0.2
+_ENCLOSED_PORCH = 0.6  # Below this, a point is outdoors even if an open doorway joins it to a room.
 _NARROWEST_ROOM_M = 0.7
 _SMALLEST_ROOM_M2 = 1.0
 _STEP_M = 0.25
@@ -28,10 +30,10 @@ class Floor:
     areas_m2: np.ndarray  # (P,) the floor that each point stands for, which is none on stairs
 
 
-def indoor_floor(mesh: Mesh, marked: np.ndarray) -> Floor:
+def indoor_floor(mesh: Mesh, marked: np.ndarray, assumed: np.ndarray) -> Floor:
     """The floor and stairs of every room: a stretch that is covered, mostly walled in, and no mere cavity.
 
-    `marked` holds triangles that lie under places known to be rooms, which need fewer walls.
+    Fewer walls will do over the triangles `marked` as rooms by the file, and fewer still over those `assumed`.
     """
     rays = Rays(mesh.shell.triangles)
     stairs = mesh.only(Surface.STAIR).triangles
@@ -52,12 +54,19 @@ def indoor_floor(mesh: Mesh, marked: np.ndarray) -> Floor:
     def room_mean(values: np.ndarray) -> np.ndarray:
         return (np.bincount(rooms, values) / np.bincount(rooms))[rooms]
 
-    in_marked = room_mean(Rays(marked).cast(points + EYE_M * UP, -UP)[0] < EYE_M + 0.5) > 0.5
-    walled = room_mean((reach < np.inf).mean(axis=1)) >= np.where(in_marked, _ENCLOSED_IF_MARKED, _ENCLOSED)
+    enclosure = (reach < np.inf).mean(axis=1)
+    in_marked, in_assumed = (_lies_over(points, triangles) for triangles in (marked, assumed))
+    walled = room_mean(enclosure) >= np.where(room_mean(in_marked) > 0.5, _ENCLOSED_IF_MARKED, _ENCLOSED)
+    walled &= in_marked | (enclosure >= _ENCLOSED_PORCH)
+    walled |= in_assumed & (room_mean(enclosure) >= _ENCLOSED_IF_ASSUMED)
     widths = reach.reshape(len(points), 2, -1).sum(axis=1).min(axis=1)
     roomy = room_mean((widths >= _NARROWEST_ROOM_M) & (headroom >= HEADROOM_M)) > 0.2
     indoors = walled & roomy & ~buried & (np.bincount(rooms, areas)[rooms] >= _SMALLEST_ROOM_M2)
     return Floor(points[indoors], areas[indoors])
+
+
+def _lies_over(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    return Rays(triangles).cast(points + EYE_M * UP, -UP)[0] < 2 * EYE_M
 
 
 def _look_around(points: np.ndarray, shell: Mesh, rays: Rays) -> tuple[np.ndarray, np.ndarray]:
