@@ -1,5 +1,6 @@
 """Floor plans, drawn in site metres."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,9 @@ def save_plan(building: Building, storey_index: int, path: Path) -> None:
     draw_plan(axes, building, storey_index)
     if axes.collections:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
-    figure.savefig(path, dpi=130, bbox_inches="tight")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A storey may be named in any script.
+        figure.savefig(path, dpi=130, bbox_inches="tight")
 
 
 def _datum_m(building: Building) -> float:

@@ -41,6 +41,8 @@ def build_site(
         site = Site(out, manifest)
         _draw_missing_plans(site, building)
         return site
+    if model.resolve().is_relative_to(out.resolve()):
+        raise BimlocError(f"rebuilding {out} would delete {model.name}; move the model out of the site")
     with staged(out) as draft:
         _draw_missing_plans(Site.write(draft, building, manifest), building)
         if not replace and (lost := _not_rebuilt(out, Site(draft, manifest))):

@@ -6,7 +6,7 @@ from ifcopenshell.util.element import get_aggregate, get_predefined_type, get_ps
 
 from bimloc_ros.building import Surface
 from bimloc_training.model.names import surface_named
-from bimloc_training.model.parts import Part, area_vectors
+from bimloc_training.model.parts import SEE_THROUGH, Part, area_vectors
 
 _UNSEEN = (
     "IfcFeatureElementSubtraction IfcVirtualElement IfcReinforcingElement IfcFastener IfcMechanicalFastener "
@@ -22,7 +22,6 @@ _CLASSES = {
     "IfcElectricalElement IfcDiscreteAccessory IfcShadingDevice",
 }
 _COVERINGS = {"CEILING": Surface.CEILING, "FLOORING": Surface.FLOOR, "CLADDING": Surface.WALL}
-_SEE_THROUGH = 0.25  # Transparency from which a material is glass.
 _GLAZED = 0.25  # The share of its area in glass from which a whole element is a window.
 
 
@@ -43,9 +42,9 @@ def is_room(product: entity_instance) -> bool:
 
 
 def parts_of(element: entity_instance, triangles: np.ndarray, transparency: np.ndarray) -> list[Part]:
-    """An element as one part, or as two where some of a wall is glass. Unstyled faces have NaN transparency."""
+    """One part, or two where some of a wall is glass. Faces without a style have NaN transparency."""
     surface = _surface(element)
-    glass = transparency >= _SEE_THROUGH
+    glass = transparency >= SEE_THROUGH
     if _in_curtain_wall(element) and surface == Surface.WALL:
         glass |= np.isnan(transparency) | element.is_a("IfcMember")
     walked_on = element.is_a("IfcSlab") and get_predefined_type(element) != "ROOF"

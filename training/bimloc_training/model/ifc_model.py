@@ -78,12 +78,13 @@ def _levels(file: ifcopenshell.file) -> list[Level]:
     storeys = file.by_type("IfcBuildingStorey")
     metres = calculate_unit_scale(file)
     placed = [float(get_local_placement(storey.ObjectPlacement)[2, 3]) * metres for storey in storeys]
+    signs_of_rooms = {*file.by_type("IfcDoor"), *file.by_type("IfcSpace")} or set(file.by_type("IfcWall"))
     levels = []
     for number, (storey, z_m) in enumerate(zip(storeys, placed, strict=True), 1):
         elevation_m = z_m if storey.Elevation is None else storey.Elevation * metres
         if len(storeys) > 1 and len(set(placed)) == 1 and storey.Elevation is not None:
             z_m += elevation_m  # The exporter left every storey at the building's origin.
-        has_rooms = any(held.is_a("IfcDoor") or held.is_a("IfcSpace") for held in get_decomposition(storey))
+        has_rooms = not signs_of_rooms.isdisjoint(get_decomposition(storey))
         levels.append(Level(storey.Name or storey.LongName or f"Level {number}", elevation_m, z_m, has_rooms))
     return sorted(levels, key=lambda level: level.z_m)
 

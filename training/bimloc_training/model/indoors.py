@@ -72,7 +72,7 @@ def _likely_levels(mesh: Mesh) -> list[Level]:
     lowest_m = float(mesh.triangles[..., 2].min())
     if levels and levels[0].z_m < mesh.triangles[..., 2].max() - storeys.LOWEST_STOREY_M:
         return levels
-    return [Level("Level 1", lowest_m, lowest_m)]
+    return [Level("Level 1", lowest_m, lowest_m, has_rooms=False)]
 
 
 def _thresholds(mesh: Mesh) -> np.ndarray:

@@ -1,61 +1,106 @@
 """Reads OBJ, PLY and glTF meshes."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from trimesh.visual.material import PBRMaterial
 
+from bimloc_ros.building import Surface
 from bimloc_ros.errors import BimlocError
 from bimloc_training.model import limits
 from bimloc_training.model.names import is_void, surface_named
-from bimloc_training.model.parts import Part, RawModel
+from bimloc_training.model.parts import SEE_THROUGH, Part, RawModel, area_vectors, stack
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 SITE_FROM_FILE = {"z": np.eye(3), "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])}
 DEFAULT_UP = {".obj": "z", ".ply": "z", ".gltf": "y", ".glb": "y"}
+_SLABS = (Surface.FLOOR, Surface.CEILING)
 _WELD_M = 1e-4
 
 
 def read_mesh(path: Path, units: str, up: str) -> RawModel:
     scene = _load(path)
-    nodes = [(node, *scene.graph[node]) for node in scene.graph.nodes_geometry]
-    nodes = [node for node in nodes if isinstance(scene.geometry[node[2]], trimesh.Trimesh)]
-    limits.check(sum(len(scene.geometry[key].faces) for *_, key in nodes), limits.TRIANGLES, "triangles")
-    parts, voids = [], 0
-    for node, file_from_node, key in nodes:
-        mesh = scene.geometry[key]
-        if is_void(str(node)) or is_void(str(key)):
+    meshes = {node: scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry}
+    meshes = {
+        node: mesh for node, mesh in meshes.items() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)
+    }
+    limits.check(sum(len(mesh.faces) for mesh in meshes.values()), limits.TRIANGLES, "triangles")
+    groups, voids = defaultdict(list), 0
+    for node, mesh in meshes.items():
+        file_from_node, key = scene.graph[node]
+        material = getattr(mesh.visual, "material", None)
+        suffix = f"_{getattr(material, 'name', '')}"  # trimesh adds it to the names in an OBJ file.
+        names = [str(name).removesuffix(suffix) for name in (node, key) if name != path.name]
+        if any(map(is_void, names)):
             voids += len(mesh.faces)
             continue
-        vertices = mesh.vertices @ file_from_node[:3, :3].T + file_from_node[:3, 3]
-        triangles = np.asarray(vertices @ SITE_FROM_FILE[up].T * METRES_PER_UNIT[units])[mesh.faces]
-        if not np.isfinite(triangles).all():
-            raise BimlocError(f"{path.name} has coordinates that are not numbers; export it again")
-        named = [surface_named(str(name)) for name in (node, key) if name != path.name]
-        surface = next((surface for surface in named if surface is not None), None)
-        parts += [Part(piece, surface) for piece in _pieces(triangles)]
+        if not np.isfinite(mesh.vertices).all() or mesh.faces.max() >= len(mesh.vertices):
+            raise BimlocError(f"{path.name} is damaged: some faces have no valid corners; export it again")
+        vertices = np.asarray(mesh.vertices) @ file_from_node[:3, :3].T + file_from_node[:3, 3]
+        vertices = vertices @ SITE_FROM_FILE[up].T * METRES_PER_UNIT[units]
+        groups[_label(names, _folders(scene, node), _is_glass(material))].append(vertices[mesh.faces])
+    parts = [
+        _part(piece, surface) for (_, surface), group in groups.items() for piece in _pieces(stack(group))
+    ]
     notes = [f"Dropped {voids} faces of openings and room volumes, which cannot be seen."] if voids else []
     return RawModel(parts, notes=notes)
 
 
 def _load(path: Path) -> trimesh.Scene:
     try:
-        return trimesh.load_scene(
-            path, process=False, split_objects=True, split_groups=True, skip_materials=True
-        )
+        if path.suffix.lower() == ".gltf":
+            json.loads(path.read_bytes())  # On bad JSON, trimesh would look for another file to read.
+        return trimesh.load_scene(path, process=False, split_objects=True, split_groups=True)
+    except FileNotFoundError as error:
+        raise BimlocError(f"{path.name} needs the file {str(error)!r} beside it") from error
     except Exception as error:  # The parsers raise whatever the damage happens to cause.
         raise BimlocError(
-            f"{path.name} is damaged or cut short ({type(error).__name__}); export it again"
+            f"{path.name} is truncated or damaged ({type(error).__name__}); export it again"
         ) from error
+
+
+def _folders(scene: trimesh.Scene, node: str) -> list[str]:
+    """The names of a node's ancestors, nearest first."""
+    return [str(name) for name in scene.graph.transforms.shortest_path(scene.graph.base_frame, node)[-2:0:-1]]
+
+
+def _is_glass(material: Any) -> bool:
+    if isinstance(material, PBRMaterial):
+        blended = material.alphaMode == "BLEND" and material.baseColorFactor is not None
+        opacity = material.baseColorFactor[3] / 255 if blended else 1.0
+    else:
+        opacity = float(np.ravel(getattr(material, "kwargs", {}).get("d", 1.0))[-1])
+    return (
+        1 - opacity >= SEE_THROUGH or surface_named(getattr(material, "name", None) or "") == Surface.WINDOW
+    )
+
+
+def _label(names: list[str], folders: list[str], glass: bool) -> tuple[str, Surface | None]:
+    """A mesh's class, and the name that gave it. Faces with one label may be one element."""
+    labels = [(name, surface_named(name)) for name in names]
+    # A folder called "Floor 2" holds a storey, but one called "Doors" holds doors.
+    labels += [(name, surface) for name in folders if (surface := surface_named(name)) not in _SLABS]
+    name, surface = next((label for label in labels if label[1] is not None), ("".join(names[:1]), None))
+    return name, Surface.WINDOW if glass and surface in (None, Surface.WALL, Surface.CEILING) else surface
+
+
+def _part(triangles: np.ndarray, surface: Surface | None) -> Part:
+    if surface in _SLABS and np.ptp(triangles, axis=(0, 1)).min() > 2.0:
+        facing = np.abs(area_vectors(triangles)).sum(axis=0)
+        if facing.min() > 0.1 * facing.sum():  # It is a whole storey, walls and all.
+            return Part(triangles, None)
+    return Part(triangles, surface)
 
 
 def _pieces(triangles: np.ndarray) -> Iterator[np.ndarray]:
     """The sets of faces that are joined at their corners."""
-    if not len(triangles):
-        return
     corners = np.unique(np.round(triangles.reshape(-1, 3) / _WELD_M), axis=0, return_inverse=True)[1].reshape(
         -1, 3
     )

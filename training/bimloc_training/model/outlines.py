@@ -19,22 +19,35 @@ def walls_at(mesh: Mesh, floor_z_m: float) -> shapely.Geometry:
 
 def enclosed_by(walls: shapely.Geometry) -> shapely.Geometry:
     reach = _WIDEST_GAP_M / 2
-    thick = shapely.union_all(shapely.buffer(shapely.get_parts(walls), reach, quad_segs=2))
-    filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(thick))))
-    return without_slivers(filled.buffer(-reach, join_style="mitre"))
+    thick = shapely.union_all(shapely.buffer(shapely.get_parts(walls), reach, quad_segs=4))
+    filled = _union(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(thick))))
+    return without_slivers(grown(filled, -reach))
 
 
 def footprint(triangles: np.ndarray) -> shapely.Geometry:
     faces = shapely.polygons(triangles[is_level(triangles), :, :2].round(3))
-    return shapely.union_all(faces[shapely.area(faces) > 1e-6])
+    return _union(faces[shapely.area(faces) > 1e-6])
+
+
+def grown(area: shapely.Geometry, by_m: float) -> shapely.Geometry:
+    return area.buffer(by_m, quad_segs=4)
+
+
+def common(first: shapely.Geometry, second: shapely.Geometry) -> shapely.Geometry:
+    """The overlap, without the lines along which the two only touch, which later overlays fail on."""
+    pieces = shapely.get_parts(first & second)
+    return _union(pieces[shapely.area(pieces) > 0])
 
 
 def without_slivers(area: shapely.Geometry) -> shapely.Geometry:
-    core = area.buffer(-_NARROWEST_M / 2, join_style="mitre")
-    return core.buffer(_NARROWEST_M / 2, join_style="mitre") & area
+    return common(area, grown(grown(area, -_NARROWEST_M / 2), 0.75 * _NARROWEST_M))  # Far enough for corners.
 
 
 def sheet(area: shapely.Geometry, z_m: float) -> np.ndarray:
     """The triangles of a level sheet."""
     corners = shapely.get_coordinates(shapely.constrained_delaunay_triangles(area)).reshape(-1, 4, 2)[:, :3]
     return np.dstack([corners, np.full(corners.shape[:2], z_m)])
+
+
+def _union(polygons: np.ndarray) -> shapely.Geometry:
+    return shapely.union_all(polygons) if len(polygons) else shapely.Polygon()

@@ -8,6 +8,8 @@ import numpy as np
 
 from bimloc_ros.building import Surface
 
+SEE_THROUGH = 0.25  # Transparency from which a material is glass.
+
 
 @dataclass(frozen=True)
 class Part:
@@ -23,7 +25,7 @@ class Level:
     name: str
     elevation_m: float  # As the file states it.
     z_m: float  # Where it lies among the parts.
-    has_rooms: bool = True  # False for a mere datum, such as the eaves or the top of the footings.
+    has_rooms: bool  # False for what may be a mere datum, such as the eaves or the top of the footings.
 
 
 @dataclass(frozen=True)

@@ -15,20 +15,21 @@ _TALLEST_ROOM_M = 60.0
 
 
 def check_upright(parts: list[Part], up: str, insisted: bool) -> None:
-    """Floors must lie level. Where none is named, the greatest area must, unless the user has insisted."""
-    floors = stack([part.triangles for part in parts if part.surface in (Surface.FLOOR, Surface.CEILING)])
-    triangles = floors if len(floors) else stack([part.triangles for part in parts])
-    _, facing_y, facing_z = np.abs(area_vectors(triangles)).sum(axis=0)
-    other = "y" if up == "z" else "z"
-    if len(floors):
-        if facing_y > 2 * facing_z:
-            raise BimlocError(f"with {up} up, the model's floors stand on edge; pass --up {other}")
-    elif not insisted:
-        _, depth, height = np.ptp(triangles, axis=(0, 1))
-        if facing_y > (1.2 if height > depth else 2.0) * facing_z and _has_lid(triangles[..., [0, 2, 1]]):
-            raise BimlocError(
-                f"with {up} up, the model seems to lie on its side; pass --up {other}, or --up {up} to insist"
-            )
+    """Floors must lie level, or else walls stand. With neither named, the greatest area must lie level."""
+    advice = f"pass --up {'y' if up == 'z' else 'z'}"
+    floors, walls = _facing(parts, Surface.FLOOR, Surface.CEILING), _facing(parts, Surface.WALL)
+    if floors.any():
+        if floors[1] > 2 * floors[2]:
+            raise BimlocError(f"with {up} up, the model's floors stand on edge; {advice}")
+        return
+    _, depth, height = np.ptp(stack([part.triangles for part in parts]), axis=(0, 1))
+    _, facing_y, facing_z = _facing(parts, None)
+    walls_lie = walls[2] > 0.25 * walls.sum()
+    stands_on_end = facing_y > (1.2 if height > depth else 2.0) * facing_z
+    if not insisted and (walls_lie if walls.sum() > facing_y + facing_z else stands_on_end):
+        raise BimlocError(
+            f"with {up} up, the model seems to lie on its side; {advice}, or --up {up} to insist"
+        )
 
 
 def check_scale(parts: list[Part], units: str, insisted: bool) -> None:
@@ -47,10 +48,10 @@ def check_scale(parts: list[Part], units: str, insisted: bool) -> None:
     raise BimlocError(f"read in {units}, the model's rooms are {height_m:,.2f} m high; {advice}")
 
 
-def _has_lid(triangles: np.ndarray) -> bool:
-    """Whether the level faces could floor the plan. Bare walls are not a building on its side."""
-    return bool(
-        np.abs(area_vectors(triangles)[:, 2]).sum() > 0.2 * np.prod(np.ptp(triangles[..., :2], axis=(0, 1)))
+def _facing(parts: list[Part], *surfaces: Surface | None) -> np.ndarray:
+    """The area of these classes as seen along x, y and z."""
+    return np.abs(area_vectors(stack([part.triangles for part in parts if part.surface in surfaces]))).sum(
+        axis=0
     )
 
 

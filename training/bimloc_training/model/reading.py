@@ -6,7 +6,7 @@ from bimloc_ros.errors import BimlocError
 from bimloc_training.model import ifc_file, limits
 from bimloc_training.model.ifc_model import read_ifc
 from bimloc_training.model.mesh_file import DEFAULT_UP, METRES_PER_UNIT, SITE_FROM_FILE, read_mesh
-from bimloc_training.model.parts import RawModel
+from bimloc_training.model.parts import RawModel, area_vectors
 from bimloc_training.model.plausible import check_scale, check_upright
 from bimloc_training.model.tidy import without_outliers
 
@@ -41,7 +41,7 @@ def _check_arguments(path: Path, units: str | None, up: str | None) -> None:
 
 
 def _not_empty(model: RawModel, path: Path) -> RawModel:
-    if not model.parts:
+    if not any(area_vectors(part.triangles).any() for part in model.parts):
         raise BimlocError(
             f"{path.name} has no 3D faces; export the model with its geometry, as triangles or solids"
         )

@@ -10,6 +10,7 @@ from bimloc_training.model.parts import Part, area_vectors, is_level, stack
 from bimloc_training.model.rays import UP, Rays
 
 _TOUCHING_M = 0.06
+_LEAF_M = 0.12  # What is thinner is more likely a door or a pane than a wall.
 _DETAILED_FACES = 200
 
 
@@ -54,8 +55,9 @@ def recognise(parts: list[Part]) -> list[Part]:
 
 
 def _is_small(part: Part, box: _Box) -> bool:
-    lower_than_a_room = box.height_m < 2.3 or len(part.triangles) > _DETAILED_FACES
-    return lower_than_a_room and box.length_m * box.thickness_m < 8.0 and box.length_m < 6.0
+    leaf = box.thickness_m < _LEAF_M and box.height_m < 3.0
+    movable = leaf or box.height_m < 2.3 or len(part.triangles) > _DETAILED_FACES
+    return movable and box.length_m * box.thickness_m < 8.0 and box.length_m < 6.0
 
 
 def _has_steps(part: Part, box: _Box) -> bool:
@@ -80,7 +82,7 @@ def _guess(part: Part, box: _Box, structure: Rays, everything: Rays) -> Surface 
         under, over = (
             _is_framed(box.centre + (half + _TOUCHING_M) * way, box, everything) for way in (-UP, UP)
         )
-        leaf = box.thickness_m < 0.12 or len(part.triangles) > 12
+        leaf = box.thickness_m < _LEAF_M or len(part.triangles) > 12
         if leaf and over and off_floor_m < 0.15 and box.height_m > 1.8 and 0.55 < box.length_m < 2.5:
             return Surface.DOOR
         if leaf and over and under and off_floor_m >= 0.15:
@@ -88,7 +90,7 @@ def _guess(part: Part, box: _Box, structure: Rays, everything: Rays) -> Surface 
     wall_like = (
         box.thickness_m < 0.45 and box.length_m > 0.6 and box.height_m > 0.4 and len(part.triangles) <= 12
     )
-    stands_in_the_room = 0.15 < off_floor_m + box.height_m and off_floor_m < 1.8
+    stands_in_the_room = off_floor_m + box.height_m > 0.15 and off_floor_m < 1.8
     return Surface.FURNITURE if stands_in_the_room and not wall_like else None
 
 

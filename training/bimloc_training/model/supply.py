@@ -7,7 +7,15 @@ import shapely
 
 from bimloc_ros.building import PLACE_SPACING_M, Surface
 from bimloc_training.model.grid import points_on
-from bimloc_training.model.outlines import enclosed_by, footprint, sheet, walls_at, without_slivers
+from bimloc_training.model.outlines import (
+    common,
+    enclosed_by,
+    footprint,
+    grown,
+    sheet,
+    walls_at,
+    without_slivers,
+)
 from bimloc_training.model.parts import Level, Mesh
 from bimloc_training.model.rays import UP, Rays
 from bimloc_training.model.storeys import SPLIT_LEVEL_M
@@ -17,6 +25,7 @@ _SLAB_M = 0.1
 _LOWEST_CEILING_M = 2.2
 _OVERHANG_M = 5.0
 _SMALLEST_M2 = 2.0
+_LANDINGS_M2 = 10.0
 
 
 @dataclass(frozen=True)
@@ -30,16 +39,16 @@ class Outline:
 
 def walled_outline(mesh: Mesh, level: Level, marked: np.ndarray) -> Outline:
     area = enclosed_by(walls_at(mesh, level.z_m))
-    rooms = footprint(_near(marked, level.z_m)).buffer(0.3, join_style="mitre")  # Reaches into the walls.
-    return Outline(level, area, rooms & area)
+    rooms = grown(footprint(_near(marked, level.z_m)), 0.3)  # Reaches into the walls.
+    return Outline(level, area, common(rooms, area))
 
 
 def open_outline(mesh: Mesh, level: Level) -> Outline:
     """For a storey without its outer walls: its slabs, and what lies among its walls under a higher slab."""
-    among_walls = walls_at(mesh, level.z_m).convex_hull
+    among_walls = grown(walls_at(mesh, level.z_m).convex_hull, 0.01)
     slabs = mesh.only(Surface.FLOOR, Surface.CEILING).triangles
-    own = footprint(_near(slabs, level.z_m)) & among_walls.buffer(_OVERHANG_M, join_style="mitre")
-    sheltered = footprint(slabs[slabs[..., 2].min(axis=1) > level.z_m + EYE_M]) & among_walls
+    own = common(footprint(_near(slabs, level.z_m)), grown(among_walls, _OVERHANG_M))
+    sheltered = common(footprint(slabs[slabs[..., 2].min(axis=1) > level.z_m + EYE_M]), among_walls)
     area = without_slivers(own | sheltered)
     area = without_slivers(among_walls) if area.is_empty else area
     return Outline(level, area, area)
@@ -83,22 +92,27 @@ def _missing_ceiling(mesh: Mesh, outline: Outline, cover: Rays) -> shapely.Geome
     above = mesh.only(Surface.FLOOR, Surface.CEILING, Surface.WINDOW).triangles
     bare = outline.area - footprint(above[above[..., 2].max(axis=1) > eye_m])
     roofless = outline.rooms.is_empty and bare.area > outline.area.area / 2
-    return without_slivers(bare if roofless else bare & outline.rooms)
+    return without_slivers(bare if roofless else common(bare, outline.rooms))
 
 
 def _missing_floor(mesh: Mesh, outline: Outline) -> shapely.Geometry:
-    z_m = outline.level.z_m
+    z_m, rooms = outline.level.z_m, outline.rooms
     floors = mesh.only(Surface.FLOOR).triangles
-    missing = without_slivers(outline.area - footprint(_near(floors, z_m)))
+    heights = floors[..., 2].mean(axis=1) - z_m
+    floored = footprint(floors[(heights > -EYE_M) & (heights <= SPLIT_LEVEL_M)])
+    missing = without_slivers(outline.area - floored)
     if missing.area < _SMALLEST_M2:
         return missing
+    # A hole over a lower floor is an atrium or a shaft, unless the storey was left without slabs.
+    holes = footprint(floors[heights < 0])
+    if rooms.area > 2 * (rooms & floored).area:
+        holes -= rooms
+    elif outline.level.has_rooms and (outline.area & floored).area < _LANDINGS_M2:
+        holes = shapely.Polygon()
     stairs = mesh.only(Surface.STAIR).triangles
     depths = z_m - stairs[..., 2].mean(axis=1)
-    missing -= footprint(stairs[(depths > _SLAB_M) & (depths < _LOWEST_CEILING_M)]).buffer(0.05, quad_segs=1)
-    if missing.area < 0.9 * outline.area.area:
-        # The storey has slabs, so a hole over a lower floor is meant: an atrium or a shaft.
-        missing -= footprint(floors[floors[..., 2].mean(axis=1) < z_m])
-    return without_slivers(missing)
+    stairwells = grown(footprint(stairs[(depths > _SLAB_M) & (depths < _LOWEST_CEILING_M)]), 0.05)
+    return without_slivers(missing - holes - stairwells)
 
 
 def _wall_height(mesh: Mesh, z_m: float) -> float:

@@ -33,7 +33,7 @@ class Floor:
 def indoor_floor(mesh: Mesh, marked: np.ndarray, assumed: np.ndarray) -> Floor:
     """The floor and stairs of every room: a stretch that is covered, mostly walled in, and no mere cavity.
 
-    Fewer walls will do over the triangles `marked` as rooms by the file, and fewer still over those `assumed`.
+    Fewer walls will do over triangles `marked` as rooms by the file, and fewer still over those `assumed`.
     """
     rays = Rays(mesh.shell.triangles)
     stairs = mesh.only(Surface.STAIR).triangles

@@ -1,0 +1,110 @@
+import pytest
+import trimesh
+
+from bimloc_ros.errors import BimlocError
+from bimloc_ros.site import HAND_HELD_M, Site
+from bimloc_training import build
+from bimloc_training.build import build_site
+from bimloc_training.demo.sample_building import write_sample_building
+
+
+@pytest.fixture
+def model(tmp_path):
+    trimesh.creation.box(bounds=[(0, 0, 0), (5, 4, 2.7)]).export(tmp_path / "room.obj")
+    return tmp_path / "room.obj"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "sites" / "site"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_site_opens_with_its_building_and_plans(model, out):
+    build_site(model, out)
+    site = Site.open(out)
+    assert site.manifest.camera_height_m == HAND_HELD_M
+    assert site.building.storeys[0].area_m2 == 20
+    assert [path.read_bytes()[:4] for path in site.plans.iterdir()] == [b"\x89PNG"]
+
+
+@pytest.mark.parametrize("height_m", [0, -1, 150, float("nan")])
+def test_impossible_camera_heights(model, out, height_m):
+    with pytest.raises(BimlocError, match="--camera-height"):
+        build_site(model, out, camera_height_m=height_m)
+
+
+@pytest.mark.parametrize("held", ["site", "site/notes.txt", "site/site.json"])
+def test_what_is_not_a_site_is_refused_before_the_import(tmp_path, held):
+    (tmp_path / held).parent.mkdir(exist_ok=True)
+    (tmp_path / held).write_text("{}")
+    with pytest.raises(BimlocError, match="is not a site"):
+        build_site(tmp_path / "absent.ifc", tmp_path / "site", replace=True)
+    assert (tmp_path / held).read_text() == "{}"
+
+
+def test_an_empty_folder_is_used(model, out):
+    out.mkdir(parents=True)
+    assert build_site(model, out, camera_height_m=0.4).manifest.camera_height_m == (0.4, 0.4)
+
+
+def test_the_same_build_again_keeps_everything(tmp_path, out):
+    write_sample_building(tmp_path / "sample.ifc")
+    site = build_site(tmp_path / "sample.ifc", out)
+    site.posenet.mkdir()
+    (site.posenet / "net.onnx").write_text("trained")
+    before = contents(out)
+    write_sample_building(tmp_path / "sample.ifc")
+    build_site(tmp_path / "sample.ifc", out)
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("extra", ["renders/0.png", "notes.txt", "plans/marked-up.png"])
+def test_another_build_needs_replace_to_delete_work(model, out, extra):
+    build_site(model, out)
+    (out / extra).parent.mkdir(exist_ok=True)
+    (out / extra).write_text("work")
+    before = contents(out.parent)
+    with pytest.raises(BimlocError, match="--replace"):
+        build_site(model, out, camera_height_m=0.4)
+    assert contents(out.parent) == before
+    build_site(model, out, camera_height_m=0.4, replace=True)
+    assert not (out / extra).exists()
+
+
+def test_replace_never_deletes_the_model(model, out):
+    build_site(model, out)
+    inside = model.rename(out / model.name)
+    with pytest.raises(BimlocError, match="move the model"):
+        build_site(inside, out, camera_height_m=0.4, replace=True)
+    assert inside.exists()
+
+
+def test_a_bare_or_damaged_site_is_rebuilt_freely(model, out):
+    build_site(model, out)
+    build_site(model, out, camera_height_m=0.4)
+    (out / "building.npz").write_bytes(b"")
+    build_site(model, out, camera_height_m=0.4)
+    assert len(Site.open(out).building.places)
+
+
+def test_a_truncated_ifc_leaves_nothing(tmp_path, out):
+    (tmp_path / "cut.ifc").write_text("ISO-10303-21;\nHEADER;\nFILE_DESC")
+    with pytest.raises(BimlocError, match="truncated"):
+        build_site(tmp_path / "cut.ifc", out)
+    assert not out.parent.exists()
+
+
+def test_a_failed_write_keeps_the_old_site(model, out, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    build_site(model, out)
+    before = contents(out.parent)
+    monkeypatch.setattr(build, "save_plan", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        build_site(model, out, camera_height_m=0.4)
+    assert contents(out.parent) == before
