@@ -103,7 +103,9 @@ def test_a_stray_element_is_dropped(file, intact, reimport):
     assert any("from the rest" in note for note in imported.notes)
 
 
-@pytest.mark.parametrize("absent", [["IfcSpace"], ["IfcSlab"], ["IfcSlab", "IfcCovering", "IfcSpace"]])
+@pytest.mark.parametrize(
+    "absent", [["IfcSpace", "IfcWindow"], ["IfcSlab"], ["IfcSlab", "IfcCovering", "IfcSpace"]]
+)
 def test_missing_spaces_and_slabs(file, intact, reimport, absent):
     remove(file, *absent)
     imported = reimport(file)
@@ -187,6 +189,15 @@ def test_a_truncated_file_is_refused_in_one_line(sample, reimport, share):
 def test_other_files_are_refused(sample, reimport, old, new, cause):
     with pytest.raises(BimlocError, match=cause):
         reimport(sample.read_bytes().replace(old, new))
+
+
+def test_damage_in_the_middle_is_refused_or_reported(sample, reimport):
+    text = sample.read_bytes()
+    with pytest.raises(BimlocError, match="truncated"):
+        reimport(text[: text.index(b"IFCBEAM") + 4] + b"\nENDSEC;\nEND-ISO-10303-21;")
+    with pytest.raises(BimlocError, match="damaged"):
+        reimport(text[:9000] + bytes(4096) + text[13096:])
+    assert "broken records" in reimport(text.replace(b"IFCBEAM", b"IFCBEEM")).notes[0]
 
 
 def test_zip_archives(sample, intact, tmp_path, monkeypatch):

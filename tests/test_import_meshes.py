@@ -178,6 +178,21 @@ def test_a_mezzanine_does_not_floor_the_hall(tmp_path):
     assert imported.notes == ()
 
 
+def test_a_ceiling_of_wall_board_is_a_ceiling(tmp_path):
+    parts = room()
+    parts["gypsum_wall_board"] = parts.pop("ceiling")
+    building = import_model(write(tmp_path / "m.obj", parts)).building
+    assert Surface.CEILING in classes_within(building, (-1, -1, 2.7), (7, 5, 2.7))
+
+
+def test_a_long_window_without_glass_still_encloses(tmp_path):
+    parts = room() | {"wall_south": box((-0.1, -0.2, 0), (6.1, 0, 0.9))}
+    parts["wall_lintel"] = box((-0.1, -0.2, 2.3), (6.1, 0, 2.7))
+    imported = import_model(write(tmp_path / "m.obj", parts))
+    assert area(imported.building) == pytest.approx(24, abs=0.8)
+    assert imported.notes == ()
+
+
 def test_a_canopy_is_outdoors(tmp_path):
     porch = {"slab": box((6.4, 0, -0.2), (10, 4, 0)), "roof": box((6.4, 0, 2.6), (10, 4, 2.7))}
     assert import_model(write(tmp_path / "m.obj", room() | porch)).building.places[:, 0].max() < 6
@@ -259,3 +274,10 @@ def test_public_meshes_import_alike_without_their_names(tmp_path, name):
     nameless = import_model(tmp_path / "m.ply").building
     assert area(nameless) == pytest.approx(area(named), rel=0.05)
     assert np.mean(cKDTree(named.places).query(nameless.places)[0] < 0.01) > 0.97
+
+
+def test_material_names_and_voids_in_the_corridor():
+    imported = import_model(shared("corridor/model.obj"))
+    assert "364 faces of openings" in imported.notes[0]
+    assert not any("ceiling" in note for note in imported.notes)
+    assert set(imported.building.surfaces) == {Surface.WALL, Surface.FLOOR, Surface.CEILING, Surface.STAIR}

@@ -42,7 +42,7 @@ def test_storeys_and_areas(name):
 
 def test_no_places_on_or_under_a_canopy():
     building = imported("kit_institute.ifczip").building
-    assert building.places[:, 1].min() > 0
+    assert building.places[:, 1].min() > -0.5  # The revolving door reaches this far.
     assert building.places[building.places[:, 2] > 2.5, 1].min() > 2
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bimloc_ros.building import Surface
-from bimloc_training.model.parts import Mesh, Part, is_level, stack
+from bimloc_training.model.parts import Mesh, Part, area_vectors, is_level, stack
 from bimloc_training.model.rays import UP, Rays
 
 _THICKEST_SLAB_M = 1.5
@@ -14,12 +14,13 @@ _SAMPLES = np.array([[2, 2, 2], [4, 1, 1], [1, 4, 1], [1, 1, 4], [2.9, 2.8, 0.3]
 def classify(parts: list[Part]) -> Mesh:
     surroundings = Rays(stack([part.triangles for part in parts if part.surface != Surface.FURNITURE]))
     counts = [len(part.triangles) for part in parts]
-    return Mesh(
+    mesh = Mesh(
         triangles=stack([part.triangles for part in parts]),
         surfaces=np.concatenate([_surfaces(part, surroundings) for part in parts]).astype(np.uint8),
         elements=np.repeat(np.arange(len(parts), dtype=np.int32), counts),
         solid=np.repeat([part.solid for part in parts], counts),
     )
+    return mesh[np.abs(area_vectors(mesh.triangles)).sum(axis=1) > 0]  # A face with no area has no normal.
 
 
 def _surfaces(part: Part, surroundings: Rays) -> np.ndarray:

@@ -12,25 +12,34 @@ from bimloc_ros.errors import BimlocError
 from bimloc_training.model import limits
 
 SUFFIXES = (".ifc", ".ifczip")
-_START, _END = b"ISO-10303-21;", b"END-ISO-10303-21;"
+_START = b"ISO-10303-21;"
+_END = re.compile(rb"(;|\*/)\s*ENDSEC\s*;\s*(/\*.*?\*/\s*)?END-ISO-10303-21", re.DOTALL)
 _STAR = re.compile(rb"('[^']*'|/\*.*?\*/)|\*", re.DOTALL)
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 
 
-def open_ifc(path: Path) -> ifcopenshell.file:
+def open_ifc(path: Path) -> tuple[ifcopenshell.file, int]:
+    """The file, and how many faults the parser passed over."""
     text = _unzip(path) if path.suffix.lower() == ".ifczip" else path.read_bytes()
     if _START not in text[:4096]:
         raise BimlocError(f"{path.name} is not an IFC file: it does not begin with {_START.decode()}")
-    if _END not in text[-65536:]:
-        raise BimlocError(f"{path.name} is truncated: it ends before {_END.decode()} copy or export it again")
+    if not _END.search(text[-65536:]):
+        raise BimlocError(
+            f"{path.name} is truncated: its data breaks off before the end; copy or export it again"
+        )
+    if b"\0" in text.rstrip(b"\0"):
+        raise BimlocError(f"{path.name} is damaged: part of it is blank; copy or export it again")
+    log = ifcopenshell.logger()
+    log.output_format(log.FMT_INMEMORY)
     with TemporaryDirectory() as scratch:
         mended = Path(scratch) / "model.ifc"
         mended.write_bytes(_mend(text[text.index(_START) :]))
         try:
-            return ifcopenshell.open(mended)
+            file = ifcopenshell.open(mended, logger=log)
         except (ifcopenshell.Error, OSError, RuntimeError) as error:
             cause = " ".join(str(error).split())
             raise BimlocError(f"{path.name} cannot be read as IFC 2X3 or 4: {cause}") from error
+    return file, sum(message.severity >= log.LOG_ERROR for message in log)
 
 
 def _unzip(path: Path) -> bytes:

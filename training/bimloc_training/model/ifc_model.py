@@ -26,7 +26,7 @@ _CHORD_ERROR_M = 0.005
 
 
 def read_ifc(path: Path) -> RawModel:
-    file = open_ifc(path)
+    file, faults = open_ifc(path)
     if not file.by_type("IfcProject"):
         raise BimlocError(f"{path.name} has no IfcProject, and so no units; export it again")
     shaped = [product for product in file.by_type("IfcProduct") if product.Representation]
@@ -45,6 +45,8 @@ def read_ifc(path: Path) -> RawModel:
             model.spaces.append(triangles[triangles[..., 2].max(axis=1) <= middle_m])
         else:
             model.parts.extend(parts_of(product, triangles, transparency))
+    if faults:
+        model.notes.append(f"The file has {faults} broken records or references, so elements may be missing.")
     if unseen:
         model.notes.append(f"Dropped what is not seen indoors: {_tally(unseen)}.")
     if pending:

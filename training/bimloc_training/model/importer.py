@@ -45,6 +45,8 @@ def assemble(model: RawModel, storey: str | None = None) -> ImportedModel:
         )
     levels = model.levels or storeys.levels_of(floor.points[:, 2], floor.areas_m2, offset_m[2])
     place_storeys = storeys.storey_indices(places[:, 2], levels)
+    for index in np.setdiff1d(np.flatnonzero([level.has_rooms for level in levels]), place_storeys):
+        notes.append(f"Found no indoor place for a camera on {levels[index].name!r}.")
     if storey is not None:
         chosen = np.isin(place_storeys, storeys.named(storey, levels))
         if not chosen.any():

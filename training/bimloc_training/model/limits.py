@@ -3,7 +3,7 @@
 from bimloc_ros.errors import BimlocError
 
 FILE_BYTES = 2_000_000_000  # Unzipped.
-TRIANGLES = 20_000_000
+TRIANGLES = 10_000_000
 FLOOR_AREA_M2 = 250_000
 SPAN_M = 2_000
 

@@ -92,11 +92,12 @@ def _label(names: list[str], folders: list[str], glass: bool) -> tuple[str, Surf
 
 
 def _part(triangles: np.ndarray, surface: Surface | None) -> Part:
-    if surface in _SLABS and np.ptp(triangles, axis=(0, 1)).min() > 2.0:
-        facing = np.abs(area_vectors(triangles)).sum(axis=0)
-        if facing.min() > 0.1 * facing.sum():  # It is a whole storey, walls and all.
-            return Part(triangles, None)
-    return Part(triangles, surface)
+    """A piece with its class, unless its shape shows that the name was a storey's or a material's."""
+    facing = np.abs(area_vectors(triangles)).sum(axis=0)
+    whole_storey = np.ptp(triangles, axis=(0, 1)).min() > 2.0 and facing.min() > 0.1 * facing.sum()
+    lies_flat = facing[2] > max(8.0, 0.35 * facing.sum())  # Such as a ceiling of "wall board".
+    misnamed = (surface in _SLABS and whole_storey) or (surface == Surface.WALL and lies_flat)
+    return Part(triangles, None if misnamed else surface)
 
 
 def _pieces(triangles: np.ndarray) -> Iterator[np.ndarray]:

@@ -34,9 +34,11 @@ def grown(area: shapely.Geometry, by_m: float) -> shapely.Geometry:
 
 
 def common(first: shapely.Geometry, second: shapely.Geometry) -> shapely.Geometry:
-    """The overlap, without the lines along which the two only touch, which later overlays fail on."""
-    pieces = shapely.get_parts(first & second)
-    return _union(pieces[shapely.area(pieces) > 0])
+    return _polygons(first & second)
+
+
+def minus(first: shapely.Geometry, second: shapely.Geometry) -> shapely.Geometry:
+    return _polygons(first - second)
 
 
 def without_slivers(area: shapely.Geometry) -> shapely.Geometry:
@@ -47,6 +49,12 @@ def sheet(area: shapely.Geometry, z_m: float) -> np.ndarray:
     """The triangles of a level sheet."""
     corners = shapely.get_coordinates(shapely.constrained_delaunay_triangles(area)).reshape(-1, 4, 2)[:, :3]
     return np.dstack([corners, np.full(corners.shape[:2], z_m)])
+
+
+def _polygons(overlay: shapely.Geometry) -> shapely.Geometry:
+    """Without the stray lines and points of an overlay, on which the next one would fail."""
+    pieces = shapely.get_parts(overlay)
+    return _union(pieces[shapely.area(pieces) > 0])
 
 
 def _union(polygons: np.ndarray) -> shapely.Geometry:

@@ -35,7 +35,7 @@ class _Box:
 
 
 def recognise(parts: list[Part]) -> list[Part]:
-    """Name the stairs, doors, windows and furniture. The rest is structure, which its slope classifies."""
+    """Name the stairs, doors, windows, furniture and plain walls. The rest is classified later, by slope."""
     boxes = {index: _Box.around(part.triangles) for index, part in enumerate(parts) if part.surface is None}
     if not boxes:
         return parts
@@ -47,10 +47,13 @@ def recognise(parts: list[Part]) -> list[Part]:
     everything = Rays(stack([part.triangles for part in parts]))
     parts = list(parts)
     for index, box in boxes.items():
-        if _has_steps(parts[index], box):
-            parts[index] = replace(parts[index], surface=Surface.STAIR)
-        elif index in small:
-            parts[index] = replace(parts[index], surface=_guess(parts[index], box, structure, everything))
+        part = parts[index]
+        surface = Surface.STAIR if _has_steps(part, box) else None
+        if surface is None and index in small:
+            surface = _guess(part, box, structure, everything)
+        if surface is None and _is_upright(part, box):
+            surface = Surface.WALL
+        parts[index] = replace(part, surface=surface)
     return parts
 
 
@@ -58,6 +61,12 @@ def _is_small(part: Part, box: _Box) -> bool:
     leaf = box.thickness_m < _LEAF_M and box.height_m < 3.0
     movable = leaf or box.height_m < 2.3 or len(part.triangles) > _DETAILED_FACES
     return movable and box.length_m * box.thickness_m < 8.0 and box.length_m < 6.0
+
+
+def _is_upright(part: Part, box: _Box) -> bool:
+    """Whether its few level faces are sills and wall tops, and not floors."""
+    facing = np.abs(area_vectors(part.triangles)).sum(axis=0)
+    return bool(facing[2] < 0.15 * facing.sum() and (box.thickness_m < 0.6 or facing[2] < 8.0))
 
 
 def _has_steps(part: Part, box: _Box) -> bool:
@@ -76,7 +85,7 @@ def _guess(part: Part, box: _Box, structure: Rays, everything: Rays) -> Surface 
     if np.isinf(drops).all():
         return None
     off_floor_m = drops[drops < np.inf].max() if box.thickness_m < 0.3 else drops.min()
-    if rises.max() < _TOUCHING_M:  # It reaches the ceiling: a lintel, a beam or a low wall.
+    if rises[1:].min() < _TOUCHING_M:  # It reaches the ceiling beside it: a wall, a lintel or a beam.
         return None
     if box.thickness_m < 0.3 and box.length_m > 0.3 and box.height_m > 0.4:
         under, over = (

@@ -12,6 +12,7 @@ from bimloc_training.model.outlines import (
     enclosed_by,
     footprint,
     grown,
+    minus,
     sheet,
     walls_at,
     without_slivers,
@@ -89,9 +90,9 @@ def _missing_ceiling(mesh: Mesh, outline: Outline, cover: Rays) -> shapely.Geome
     points = points_on(sheet(outline.area, eye_m))
     if np.isinf(cover.gap(points, UP)).sum() * PLACE_SPACING_M**2 < _SMALLEST_M2:
         return shapely.Polygon()
-    above = mesh.only(Surface.FLOOR, Surface.CEILING, Surface.WINDOW).triangles
-    bare = outline.area - footprint(above[above[..., 2].max(axis=1) > eye_m])
-    roofless = outline.rooms.is_empty and bare.area > outline.area.area / 2
+    above = mesh.shell.triangles
+    bare = minus(outline.area, footprint(above[above[..., 2].max(axis=1) > eye_m]))
+    roofless = outline.rooms.is_empty and bare.area > without_slivers(minus(outline.area, bare)).area
     return without_slivers(bare if roofless else common(bare, outline.rooms))
 
 
@@ -100,19 +101,19 @@ def _missing_floor(mesh: Mesh, outline: Outline) -> shapely.Geometry:
     floors = mesh.only(Surface.FLOOR).triangles
     heights = floors[..., 2].mean(axis=1) - z_m
     floored = footprint(floors[(heights > -EYE_M) & (heights <= SPLIT_LEVEL_M)])
-    missing = without_slivers(outline.area - floored)
+    missing = without_slivers(minus(outline.area, floored))
     if missing.area < _SMALLEST_M2:
         return missing
     # A hole over a lower floor is an atrium or a shaft, unless the storey was left without slabs.
     holes = footprint(floors[heights < 0])
-    if rooms.area > 2 * (rooms & floored).area:
-        holes -= rooms
-    elif outline.level.has_rooms and (outline.area & floored).area < _LANDINGS_M2:
+    if rooms.area > 2 * common(rooms, floored).area:
+        holes = minus(holes, rooms)
+    elif outline.level.has_rooms and common(outline.area, floored).area < _LANDINGS_M2:
         holes = shapely.Polygon()
     stairs = mesh.only(Surface.STAIR).triangles
     depths = z_m - stairs[..., 2].mean(axis=1)
     stairwells = grown(footprint(stairs[(depths > _SLAB_M) & (depths < _LOWEST_CEILING_M)]), 0.05)
-    return without_slivers(missing - holes - stairwells)
+    return without_slivers(minus(minus(missing, holes), stairwells))
 
 
 def _wall_height(mesh: Mesh, z_m: float) -> float:

@@ -54,7 +54,7 @@ def indoor_floor(mesh: Mesh, marked: np.ndarray, assumed: np.ndarray) -> Floor:
     def room_mean(values: np.ndarray) -> np.ndarray:
         return (np.bincount(rooms, values) / np.bincount(rooms))[rooms]
 
-    enclosure = (reach < np.inf).mean(axis=1)
+    enclosure = _enclosure(points, headroom, reach, rays)
     in_marked, in_assumed = (_lies_over(points, triangles) for triangles in (marked, assumed))
     walled = room_mean(enclosure) >= np.where(room_mean(in_marked) > 0.5, _ENCLOSED_IF_MARKED, _ENCLOSED)
     walled &= in_marked | (enclosure >= _ENCLOSED_PORCH)
@@ -63,6 +63,17 @@ def indoor_floor(mesh: Mesh, marked: np.ndarray, assumed: np.ndarray) -> Floor:
     roomy = room_mean((widths >= _NARROWEST_ROOM_M) & (headroom >= HEADROOM_M)) > 0.2
     indoors = walled & roomy & ~buried & (np.bincount(rooms, areas)[rooms] >= _SMALLEST_ROOM_M2)
     return Floor(points[indoors], areas[indoors])
+
+
+def _enclosure(points: np.ndarray, headroom: np.ndarray, reach: np.ndarray, rays: Rays) -> np.ndarray:
+    """The share of directions that are walled. A hole with a sill and a lintel is a window without glass."""
+    walled = reach < np.inf
+    for index, direction in enumerate(_DIRECTIONS):
+        holes = np.flatnonzero(~walled[:, index])
+        sill = rays.cast(points[holes] + _STEP_M * UP, direction)[0]
+        lintel = rays.cast(points[holes] + (headroom[holes, None] - 0.05) * UP, direction)[0]
+        walled[holes, index] = np.isfinite(sill) & np.isclose(sill, lintel, atol=0.3)
+    return walled.mean(axis=1)
 
 
 def _lies_over(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
