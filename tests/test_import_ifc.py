@@ -96,6 +96,11 @@ def test_far_off_coordinates_keep_their_precision(file, intact, reimport):
     assert building.storeys[0].elevation_m == 0
 
 
+def test_misstated_units_are_refused(sample, reimport):
+    with pytest.raises(BimlocError, match="check its units"):
+        reimport(sample.read_bytes().replace(b"$,.METRE.", b".KILO.,.METRE."))
+
+
 def test_a_stray_element_is_dropped(file, intact, reimport):
     move(file, file.by_type("IfcBeam")[:1], (400_000, 0, 0))
     imported = reimport(file)

@@ -22,6 +22,10 @@ def without_outliers(model: RawModel) -> RawModel:
         for part, centre in zip(model.parts, centres, strict=True)
         if abs(centre - middle).max() < limits.SPAN_M / 2
     ]
+    if len(parts) < 0.75 * len(model.parts):  # Too many to be strays.
+        span_m = np.ptp(stack([part.triangles for part in model.parts]), axis=(0, 1)).max()
+        limits.check(span_m, limits.SPAN_M, "m from end to end", "check its units, or export one building")
+        parts = model.parts
     notes = list(model.notes)
     if strays := len(model.parts) - len(parts):
         notes.append(f"Dropped {strays} elements that lie over {limits.SPAN_M // 2} m from the rest.")
