@@ -1,1 +1,1 @@
-"""Camera localisation from a building model."""
+"""Camera localisation from a building model. Start at `bimloc_ros.localizer.Localizer`."""

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -17,6 +18,8 @@ MANIFEST = "site.json"
 HAND_HELD_M = (1.2, 1.8)
 _GEOMETRY = "building.npz"
 _ARRAYS = ("vertices", "faces", "surfaces", "elements", "places", "place_storeys")
+
+Record = TypeVar("Record", bound=BaseModel)
 
 
 class Manifest(BaseModel, frozen=True):
@@ -42,7 +45,9 @@ class Site:
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if (version := fields["bimloc_site_format"]) > FORMAT:
-                raise BimlocError(f"site {folder} has format {version}, newer than {FORMAT}; upgrade bimloc_ros")
+                raise BimlocError(
+                    f"site {folder} has format {version}, newer than {FORMAT}; upgrade bimloc_ros"
+                )
             return cls(folder, Manifest.model_validate(fields))
         except (ValueError, KeyError, TypeError) as error:
             raise damaged(folder / MANIFEST) from error
@@ -76,6 +81,13 @@ class Site:
         return self.folder / "posenet"
 
 
+def read_record(path: Path, kind: type[Record]) -> Record:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise damaged(path) from error
+
+
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(path) as arrays:
@@ -85,4 +97,6 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def damaged(path: Path) -> BimlocError:
-    return BimlocError(f"the site is damaged: {path} is missing or unreadable; copy the site again or rebuild it")
+    return BimlocError(
+        f"the site is damaged: {path} is missing or unreadable; copy the site again or rebuild it"
+    )

@@ -1,0 +1,20 @@
+"""ONNX Runtime on the CPU."""
+
+import numpy as np
+import onnxruntime
+
+from bimloc_ros.backends import IMAGE, Backend, Network, Tensors
+
+
+def open_onnxruntime(network: Network) -> Backend:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Worker threads sleep between frames, so that a waiting node leaves the CPU to the robot.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(network.path, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+
+    def run(image: np.ndarray) -> Tensors:
+        return dict(zip(names, session.run(names, {IMAGE: image, **network.constants}), strict=True))
+
+    return Backend("ONNX Runtime on the CPU", run)

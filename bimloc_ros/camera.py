@@ -1,0 +1,163 @@
+"""Camera models. Pixel centres lie on whole numbers; axes are x right, y down, z forward."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import yaml
+from pydantic import BaseModel
+
+from bimloc_ros.errors import BimlocError
+
+MAX_PIXELS = 120_000_000
+_DISTORTION_LENGTHS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+
+
+class Camera(BaseModel, frozen=True):
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = ()
+    fisheye: bool = False
+
+    @classmethod
+    def centred(cls, width: int, height: int, focal_px: float) -> "Camera":
+        return cls(
+            width=width, height=height, fx=focal_px, fy=focal_px, cx=(width - 1) / 2, cy=(height - 1) / 2
+        )
+
+    @classmethod
+    def from_calibration(
+        cls,
+        width: int,
+        height: int,
+        matrix: Sequence[float],
+        model: str = "",
+        distortion: Sequence[float] = (),
+    ) -> "Camera":
+        """From the fields of a ROS CameraInfo: the size, K in row-major order, the distortion model and D."""
+        fx, _, cx, _, fy, cy, *_ = numbers = [float(value) for value in matrix]
+        coefficients = tuple(float(value) for value in distortion)
+        if len(numbers) != 9 or not np.isfinite([*numbers, *coefficients]).all() or min(fx, fy) <= 0:
+            raise BimlocError(
+                "the camera is not calibrated: its matrix needs 9 numbers and positive focal lengths"
+            )
+        if min(width, height) <= 0 or width * height > MAX_PIXELS:
+            raise BimlocError(
+                f"the camera's size, {width} x {height}, is not between 1 and {MAX_PIXELS:,} pixels"
+            )
+        model = model.strip().lower().replace("fisheye", "equidistant") or "plumb_bob"
+        fisheye = model == "equidistant"
+        if not (fisheye or any(coefficients)):
+            coefficients = ()
+        elif len(coefficients) not in _DISTORTION_LENGTHS.get(model, ()):
+            raise BimlocError(
+                f"distortion model {model!r} with {len(coefficients)} coefficients is not supported; "
+                "use plumb_bob (5), rational_polynomial (8) or equidistant (4)"
+            )
+        return cls(
+            width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, distortion=coefficients, fisheye=fisheye
+        )
+
+    @classmethod
+    def from_camera_info(cls, info: Any, rectified: bool = False) -> "Camera":
+        """From anything with the fields of a sensor_msgs/CameraInfo, for the images that come with it."""
+        if rectified:
+            full = cls.from_calibration(
+                info.width, info.height, np.reshape(info.p, (3, 4))[:, :3].ravel().tolist()
+            )
+        else:
+            full = cls.from_calibration(info.width, info.height, info.k, info.distortion_model, info.d)
+        roi = info.roi
+        width, height = roi.width or full.width, roi.height or full.height
+        window = {
+            "width": width,
+            "height": height,
+            "cx": full.cx - roi.x_offset,
+            "cy": full.cy - roi.y_offset,
+        }
+        binned = max(1, width // max(1, info.binning_x)), max(1, height // max(1, info.binning_y))
+        return full.model_copy(update=window).resized(*binned)
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Camera":
+        """Read a ROS camera_info YAML file."""
+        try:
+            # OpenCV starts its files with a directive that is not valid YAML.
+            fields = yaml.safe_load(Path(path).read_text(encoding="utf-8-sig").replace("%YAML:", "#"))
+            return cls.from_calibration(
+                int(fields["image_width"]),
+                int(fields["image_height"]),
+                fields["camera_matrix"]["data"],
+                fields.get("distortion_model") or "",
+                fields.get("distortion_coefficients", {"data": ()})["data"],
+            )
+        except OSError as error:
+            raise BimlocError(f"cannot read the camera file {path}: {error.strerror}") from error
+        except KeyError as error:
+            raise BimlocError(f"{path} is not a ROS camera_info YAML file: it has no {error}") from error
+        except (yaml.YAMLError, TypeError, ValueError, AttributeError) as error:
+            raise BimlocError(f"{path} is not a ROS camera_info YAML file") from error
+        except BimlocError as error:
+            raise BimlocError(f"{path}: {error}") from error
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
+    def horizontal_fov_deg(self) -> float:
+        return math.degrees(2 * math.atan(self.width / 2 / self.fx))
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The camera of this one's images after scaling them to another size."""
+        x, y = width / self.width, height / self.height
+        scaled = {
+            "fx": self.fx * x,
+            "fy": self.fy * y,
+            "cx": (self.cx + 0.5) * x - 0.5,
+            "cy": (self.cy + 0.5) * y - 0.5,
+        }
+        return self.model_copy(update={"width": width, "height": height, **scaled})
+
+    def matched_to(self, image: np.ndarray) -> "Camera":
+        """This camera at the image's size, which may be scaled from the calibration's but not cropped or turned."""
+        height, width = image.shape[:2]
+        if (width, height) == self.size:
+            return self
+        if abs(width * self.height - height * self.width) >= 0.01 * width * self.height:
+            raise BimlocError(
+                f"the image is {width} x {height}, but its calibration is for {self.width} x {self.height}"
+            )
+        return self.resized(width, height)
+
+    def rays(self) -> np.ndarray:
+        """(H, W, 3) directions through each pixel of an undistorted camera, with z = 1."""
+        x, y = np.meshgrid(
+            (np.arange(self.width) - self.cx) / self.fx, (np.arange(self.height) - self.cy) / self.fy
+        )
+        return np.stack([x, y, np.ones_like(x)], axis=-1)
+
+    def pixels_seen_by(self, pinhole: "Camera") -> np.ndarray:
+        """(H, W, 2): for each pixel of `pinhole`, where this camera sees the same ray."""
+        build_map = cv2.fisheye.initUndistortRectifyMap if self.fisheye else cv2.initUndistortRectifyMap
+        distortion = np.array(self.distortion or (0.0,) * 4)
+        pixels = np.stack(
+            build_map(self.matrix, distortion, np.eye(3), pinhole.matrix, pinhole.size, cv2.CV_32FC1), -1
+        )
+        # Outside the calibrated field a distortion polynomial folds back and would mirror the image.
+        folded = np.gradient(pixels[..., 0], axis=1) <= 0
+        folded |= np.gradient(pixels[..., 1], axis=0) <= 0
+        _, regions = cv2.connectedComponents((~folded).astype(np.uint8), connectivity=4)
+        pixels[regions != regions[pinhole.height // 2, pinhole.width // 2]] = -pinhole.width
+        return pixels

@@ -1,0 +1,61 @@
+"""What the command line shows to a person."""
+
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, TypeVar
+
+from rich import progress
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from bimloc_ros.building import Building
+    from bimloc_ros.estimate import Estimate
+
+T = TypeVar("T")
+_LOG_EVERY_S = 20
+
+
+def track(items: Iterable[T], description: str, total: int, /) -> Iterator[T]:
+    """Progress on standard error: a bar on a terminal, and a line now and then in a log."""
+    if sys.stderr.isatty():
+        yield from progress.track(items, description, total, console=Console(stderr=True))
+        return
+    start = reported = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        if (now := time.monotonic()) - reported > _LOG_EVERY_S or done == total:
+            print(f"{description}: {done / total:.0%} after {now - start:.0f} s", file=sys.stderr)
+            reported = now
+
+
+def print_building(building: "Building", notes: Iterable[str]) -> None:
+    table = Table(
+        "Storey", *(Column(name, justify="right") for name in ("Elevation (m)", "Area (m²)", "Places"))
+    )
+    for index, storey in enumerate(building.storeys):
+        places = (building.place_storeys == index).sum()
+        table.add_row(Text(storey.name), f"{storey.elevation_m:.3f}", f"{storey.area_m2:,.1f}", f"{places:,}")
+    Console().print(table)
+    for note in notes:
+        print(f"- {note}")
+
+
+def print_summary(summary: Mapping[str, object]) -> None:
+    for name, value in summary.items():
+        print(f"  {name.replace('_', ' '):<30}{'none' if value is None else value}")
+
+
+def describe(image: str, estimate: "Estimate") -> str:
+    if not estimate.accepted or estimate.pose is None or estimate.covariance is None:
+        return f"{image}: refused: {estimate.reason}"
+    x, y, z = estimate.pose[:3, 3]
+    heading_deg = math.degrees(math.atan2(estimate.pose[1, 2], estimate.pose[0, 2]))
+    spread_m, spread_deg = (
+        math.sqrt(estimate.covariance[:3, :3].trace()),
+        math.degrees(estimate.covariance[5, 5] ** 0.5),
+    )
+    return f"{image}: ({x:.2f}, {y:.2f}, {z:.2f}) ± {spread_m:.2f} m, heading {heading_deg:.0f}° ± {spread_deg:.0f}°"

@@ -1,0 +1,32 @@
+"""The answer for one image."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bimloc_ros import poses
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A refusal gives its reason, and still carries the best guess if there is one."""
+
+    pose: np.ndarray | None = None  # 4 x 4 site_from_camera, of the optical frame.
+    covariance: np.ndarray | None = None  # 6 x 6: x, y, z in metres, then radians about the site's axes.
+    reason: str | None = None
+
+    @property
+    def accepted(self) -> bool:
+        return self.reason is None
+
+    def as_json(self) -> dict[str, Any]:
+        position = orientation = covariance = None
+        if self.pose is not None and self.covariance is not None:
+            position = poses.position_of(self.pose).tolist()
+            orientation = dict(
+                zip("xyzw", poses.rotation_of(self.pose).as_quat(canonical=True).tolist(), strict=True)
+            )
+            covariance = self.covariance.ravel().tolist()
+        verdict = {"accepted": self.accepted, "reason": self.reason}
+        return {**verdict, "position": position, "orientation": orientation, "covariance": covariance}

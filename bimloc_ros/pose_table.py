@@ -1,0 +1,79 @@
+"""CSV files of camera poses: routes, and the truth of photo sets."""
+
+import csv
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bimloc_ros import poses
+from bimloc_ros.errors import BimlocError
+
+POSE_COLUMNS = ("tx", "ty", "tz", "qx", "qy", "qz", "qw")
+
+
+@dataclass(frozen=True)
+class PoseTable:
+    poses: np.ndarray  # (N, 4, 4) site_from_camera
+    images: tuple[Path, ...]  # Empty where the file has no image column.
+
+
+def read_pose_table(path: Path) -> PoseTable:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise BimlocError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise BimlocError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
+    header_line, separator, names = _find_header(path, lines)
+    values, images = [], []
+    for number, line in enumerate(lines[header_line:], start=header_line + 1):
+        cells = _cells(line, separator)
+        if not any(cells) or cells[0].startswith("#") or [cell.lower() for cell in cells] == names:
+            continue
+        where = f"{path}, line {number}"
+        if any(cells[len(names) :]):
+            raise BimlocError(f"{where}: {len(cells)} values under {len(names)} headings")
+        row = dict(zip(names, cells, strict=False))
+        values.append(_pose_values(row, where))
+        if "image" in names:
+            images.append(path.parent / row.get("image", "").replace("\\", "/"))
+    if not values:
+        raise BimlocError(f"{path} holds no poses")
+    table = np.array(values)
+    return PoseTable(poses.compose(table[:, :3], Rotation.from_quat(table[:, 3:])), tuple(images))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
+    ]
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines, start=1):
+        for separator in ",;\t| ":
+            names = _cells(line.lower().lstrip("# "), separator)
+            if set(POSE_COLUMNS) <= set(names):
+                if twice := [name for name in (*POSE_COLUMNS, "image") if names.count(name) > 1]:
+                    raise BimlocError(f"{path}, line {number}: column {twice[0]} stands twice")
+                return number, separator, names
+    raise BimlocError(f"{path} has no header row that names the columns {', '.join(POSE_COLUMNS)}")
+
+
+def _pose_values(row: dict[str, str], where: str) -> list[float]:
+    values = []
+    for name in POSE_COLUMNS:
+        text = row.get(name, "")
+        try:
+            values.append(float(text.replace(",", ".").replace("−", "-")))
+        except ValueError:
+            values.append(math.nan)
+        if not math.isfinite(values[-1]):
+            raise BimlocError(f"{where}: {name} is {text!r}, which is not a number")
+    if abs((norm := math.hypot(*values[3:])) - 1) > 0.1:
+        raise BimlocError(f"{where}: the quaternion's length is {norm:.3g}, not 1")
+    return values

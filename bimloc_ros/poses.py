@@ -1,0 +1,80 @@
+"""Rigid poses as 4 x 4 matrices, alone or stacked. Quaternions are x, y, z, w."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+# A body frame has x forward, y left and z up; an optical frame has x right, y down and z forward.
+BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+
+
+WRONG_M, WRONG_DEG = 1.0, 30.0  # An answer that is further off than either is wrong.
+
+
+def compose(position: np.ndarray, rotation: Rotation) -> np.ndarray:
+    pose = np.tile(np.eye(4), (*np.shape(position)[:-1], 1, 1))
+    pose[..., :3, :3] = rotation.as_matrix()
+    pose[..., :3, 3] = position
+    return pose
+
+
+def position_of(pose: np.ndarray) -> np.ndarray:
+    return pose[..., :3, 3]
+
+
+def rotation_of(pose: np.ndarray) -> Rotation:
+    return Rotation.from_matrix(pose[..., :3, :3])
+
+
+def camera_pose(position: np.ndarray, yaw_pitch_roll_deg: np.ndarray) -> np.ndarray:
+    """The optical frame of a camera that heads `yaw` from the x axis and looks `pitch` above the horizon."""
+    angles = np.asarray(yaw_pitch_roll_deg) * (1, -1, 1)
+    return compose(position, Rotation.from_euler("ZYX", angles, degrees=True)) @ BODY_FROM_OPTICAL
+
+
+def difference(pose: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """(..., 6) offsets in ROS covariance order: x, y, z, then rotations about the parent frame's axes."""
+    turn = Rotation.from_matrix(pose[..., :3, :3] @ np.swapaxes(reference[..., :3, :3], -1, -2))
+    return np.concatenate([position_of(pose) - position_of(reference), turn.as_rotvec()], axis=-1)
+
+
+def errors(pose: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Distance in metres and full rotation angle in degrees."""
+    offset = difference(pose, truth)
+    return np.linalg.norm(offset[..., :3], axis=-1), np.degrees(np.linalg.norm(offset[..., 3:], axis=-1))
+
+
+def is_near(
+    pose: np.ndarray, other: np.ndarray, metres: float = WRONG_M, degrees: float = WRONG_DEG
+) -> np.ndarray:
+    cosine = ((pose[..., :3, :3] * other[..., :3, :3]).sum(axis=(-1, -2)) - 1) / 2
+    distance = np.linalg.norm(position_of(pose) - position_of(other), axis=-1)
+    return (distance <= metres) & (cosine >= np.cos(np.radians(degrees)))
+
+
+def from_axes(rows: np.ndarray) -> np.ndarray:
+    """Poses from (N, 9) rows of a position, an x axis and a z axis, which need be neither unit nor square."""
+    position, right, forward = np.split(rows.astype(np.float64), 3, axis=1)
+    down = np.cross(forward, right)
+    axes = np.stack([np.cross(down, forward), down, forward], axis=-1)
+    pose = np.tile(np.eye(4), (len(rows), 1, 1))
+    pose[:, :3, :3], pose[:, :3, 3] = axes / np.linalg.norm(axes, axis=1, keepdims=True), position
+    return pose
+
+
+def mean_and_covariance(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the 6 x 6 covariance of (N, 4, 4) poses. The mean rotation is the nearest to all their matrices."""
+    mean = samples.mean(axis=0)
+    left, _, right = np.linalg.svd(mean[:3, :3])
+    mean[:3, :3] = left * (1, 1, np.linalg.det(left @ right)) @ right
+    offsets = difference(samples, mean)
+    return mean, offsets.T @ offsets / (len(samples) - 1)
+
+
+def carry(
+    pose: np.ndarray, covariance: np.ndarray, camera_from_base: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pose and covariance of a frame that is fixed to the camera, lever arm included."""
+    lever = pose[:3, :3] @ position_of(camera_from_base)
+    jacobian = np.eye(6)
+    jacobian[:3, 3:] = np.cross(np.eye(3), lever).T
+    return pose @ camera_from_base, jacobian @ covariance @ jacobian.T

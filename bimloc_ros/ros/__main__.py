@@ -1,0 +1,3 @@
+from bimloc_ros.ros.node import main
+
+main()

@@ -1,0 +1,78 @@
+"""The `bimloc` command, and a site that is small enough to render and train in a test."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import yaml
+
+from bimloc_ros import poses
+from bimloc_ros.camera import Camera
+from bimloc_ros.site import Site
+from bimloc_training.demo.run import CAMERA, walk
+from bimloc_training.render.renderer import render_dataset
+from bimloc_training.work import untracked
+
+BIMLOC = str(Path(sys.executable).with_name("bimloc"))
+ROUTE = walk(200)[:12]
+
+
+def bimloc(*arguments, **options):
+    return subprocess.run([BIMLOC, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def succeed(*arguments):
+    result = bimloc(*arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def locate(*arguments):
+    return [json.loads(line) for line in succeed("locate", *arguments, "--json").splitlines()]
+
+
+def write_camera(path, camera=CAMERA):
+    matrix = {"data": camera.matrix.ravel().tolist()}
+    path.write_text(
+        yaml.dump({"image_width": camera.width, "image_height": camera.height, "camera_matrix": matrix})
+    )
+    return path
+
+
+def write_poses(path, views):
+    rows = np.hstack([poses.position_of(views), poses.rotation_of(views).as_quat()])
+    lines = [f"{number}.png," + ",".join(map(str, row)) for number, row in enumerate(rows)]
+    path.write_text("\n".join(["image,tx,ty,tz,qx,qy,qz,qw", *lines]))
+    return path
+
+
+@dataclass
+class Trained:
+    site: Site
+    photo_set: Path
+    photos: list
+    truths: np.ndarray
+    camera: Camera = CAMERA
+
+
+def make(model, folder):
+    from bimloc_training.render.dataset import find_dataset
+
+    camera, route = write_camera(folder / "camera.yaml"), write_poses(folder / "poses.csv", ROUTE)
+    succeed("build", model, "--out", folder / "site")
+    succeed("render", folder / "site", "--camera", camera, "--route", route, "--views", 500)
+    succeed("train", folder / "site")
+    site = Site.open(folder / "site")
+    recipe = find_dataset(site, None).recipe.model_copy(
+        update={"views": len(ROUTE), "views_per_shard": 2, "seed": 7}
+    )
+    photos = [folder / f"{number}.png" for number in range(len(ROUTE))]
+    for path, view in zip(
+        photos, render_dataset(site, folder / "walk", recipe, untracked, ROUTE).all_views(), strict=True
+    ):
+        cv2.imwrite(str(path), view.image[..., ::-1])
+    return Trained(site, folder, photos, ROUTE)

@@ -1,0 +1,116 @@
+"""A folder of renders: a recipe, and shards that each hold a few views of one scene."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import BaseModel
+
+from bimloc_ros.camera import Camera
+from bimloc_ros.errors import BimlocError
+from bimloc_ros.preprocessing import gradmag, to_grey
+from bimloc_ros.site import Site, read_arrays, read_record
+from bimloc_training.render.passes import Geometry, Passes, draw_edges
+from bimloc_training.render.shading import shade
+from bimloc_training.render.styles import RANDOMISED, STYLES, Style, style_named
+
+RECIPE = "dataset.json"
+POSES = "poses.npz"
+
+
+class Recipe(BaseModel, frozen=True):
+    """All that decides a dataset's content."""
+
+    style: str
+    views: int
+    views_per_shard: int
+    seed: int
+    source_camera: Camera  # The user's.
+    camera: Camera  # The one that was rendered.
+    elsewhere: bool = False  # Each shard shows a made-up building, from a camera that is held as in the site.
+    route: tuple[tuple[float, ...], ...] | None  # Each pose's 16 numbers; None covers all free space.
+
+    @property
+    def shard_count(self) -> int:
+        return math.ceil(self.views / self.views_per_shard)
+
+
+@dataclass(frozen=True)
+class View:
+    pose: np.ndarray
+    image: np.ndarray  # 8-bit RGB, or grey for a style of lines.
+    geometry: Geometry | None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+    recipe: Recipe
+
+    @classmethod
+    def open(cls, folder: Path) -> "Dataset":
+        return cls(folder, read_record(folder / RECIPE, Recipe))
+
+    @property
+    def style(self) -> Style:
+        return STYLES[self.recipe.style]
+
+    @cached_property
+    def poses(self) -> np.ndarray:
+        return read_arrays(self.folder / POSES)["poses"]
+
+    @property
+    def contact_sheet(self) -> Path:
+        return self.folder / "contact-sheet.jpg"
+
+    def shard_path(self, shard: int) -> Path:
+        return self.folder / f"{shard:06d}.npz"
+
+    def views_in(self, shard: int) -> int:
+        return min(self.recipe.views_per_shard, self.recipe.views - shard * self.recipe.views_per_shard)
+
+    def missing_shards(self) -> list[int]:
+        return [shard for shard in range(self.recipe.shard_count) if not self.shard_path(shard).exists()]
+
+    def all_views(self) -> Iterator[View]:
+        for shard in range(self.recipe.shard_count):
+            yield from self.views(shard, np.random.default_rng(shard))
+
+    def views(self, shard: int, rng: Generator) -> Iterator[View]:
+        """The shard's views. Randomised ones look different on each call."""
+        arrays = read_arrays(self.shard_path(shard))
+        poses = arrays.pop("poses")
+        if "images" in arrays:
+            for pose, image in zip(poses, arrays["images"], strict=True):
+                yield View(
+                    pose,
+                    (gradmag(to_grey(image)) * 255).astype(np.uint8) if self.style.lines else image,
+                    None,
+                )
+            return
+        passes, camera = Passes(**arrays), self.recipe.camera
+        rays = np.ascontiguousarray(camera.rays().transpose(2, 0, 1), dtype=np.float32)
+        for number, pose in enumerate(poses):
+            geometry = Geometry.of(passes, number, pose, rays)
+            if self.style.lines:
+                image = draw_edges(geometry, passes.parts)
+            else:
+                image = shade(passes, geometry, pose[2, 3] - passes.floors_m[number], camera.fx, rng)
+            yield View(pose, image, geometry)
+
+
+def find_dataset(site: Site, style: str | None) -> Dataset:
+    """The site's finished renders in this style. With none named: the randomised ones, or the only ones."""
+    rendered = [name for name in STYLES if (site.renders / name).is_dir()]
+    name = style_named(style).name if style else rendered[0] if len(rendered) == 1 else RANDOMISED.name
+    if name not in rendered:
+        others = f", or choose --style from {', '.join(rendered)}" if rendered else ""
+        raise BimlocError(f"site {site.folder} has no {name} renders; run `bimloc render`{others}")
+    dataset = Dataset.open(site.renders / name)
+    if dataset.missing_shards():
+        raise BimlocError(f"the {name} renders are unfinished; run the same `bimloc render` again to resume")
+    return dataset

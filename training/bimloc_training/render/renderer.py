@@ -1,0 +1,171 @@
+"""Renders a dataset with one Blender for each core, and picks up where an earlier run stopped."""
+
+import math
+from contextlib import ExitStack, closing
+from pathlib import Path
+from queue import SimpleQueue
+
+import cv2
+import numpy as np
+
+from bimloc_ros import poses
+from bimloc_ros.camera import Camera
+from bimloc_ros.errors import BimlocError
+from bimloc_ros.files import staged
+from bimloc_ros.site import Site
+from bimloc_training.render import viewpoints
+from bimloc_training.render.blender import Blender, blender_command
+from bimloc_training.render.dataset import POSES, RECIPE, Dataset, Recipe
+from bimloc_training.render.random_building import random_building
+from bimloc_training.render.sight import Sight
+from bimloc_training.render.styles import FURNISHED, RANDOMISED, Style
+from bimloc_training.work import Track, cores, exclusive, in_parallel, untracked
+
+MAX_VIEWS = 1_000_000
+_HELD_BACK_VIEWS = 200
+_ELSEWHERE_VIEWS = 4000
+_PIXELS = 320 * 240
+_MAX_HALF_FOV = math.radians(52)
+_CELL_M = (12, 12, 2.5)
+
+
+def render_site(
+    site: Site,
+    camera: Camera,
+    *,
+    style: Style = RANDOMISED,
+    route: np.ndarray | None = None,
+    views: int | None = None,
+    replace: bool = False,
+    track: Track = untracked,
+) -> Dataset:
+    """Render the site's training images in one style, along `route` or over all free space."""
+    views = style.default_views if views is None else views
+    if not 1 <= views <= MAX_VIEWS:
+        raise BimlocError(f"the number of views must lie between 1 and {MAX_VIEWS:,}")
+    recipe = Recipe(
+        style=style.name,
+        views=views,
+        views_per_shard=style.views_per_shard,
+        seed=0,
+        source_camera=camera,
+        camera=render_camera(camera),
+        route=None if route is None else route.reshape(-1, 16).tolist(),
+    )
+    folder = site.renders / style.name
+    if not replace and folder.exists() and Dataset.open(folder).recipe != recipe:
+        raise BimlocError(
+            f"{folder} holds renders with another camera, route or count; pass --replace to drop them"
+        )
+    with exclusive(site):
+        dataset = render_dataset(site, folder, recipe, track)
+        render_companions(site, dataset, track)
+    return dataset
+
+
+def render_companions(site: Site, dataset: Dataset, track: Track) -> tuple[Dataset, Dataset]:
+    """What teaches a network its limits: held-back views in another style, and views of other buildings."""
+    recipe = dataset.recipe
+    other = RANDOMISED if dataset.style == FURNISHED else FURNISHED
+    held_back = {
+        "style": other.name,
+        "views": min(_HELD_BACK_VIEWS, math.ceil(recipe.views / 25)),
+        "views_per_shard": 4,
+    }
+    elsewhere = {
+        "style": RANDOMISED.name,
+        "views": min(_ELSEWHERE_VIEWS, math.ceil(recipe.views / 6)),
+        "elsewhere": True,
+    }
+    elsewhere["views_per_shard"] = 10
+    first, second = (
+        render_dataset(site, dataset.folder / name, recipe.model_copy(update={**changes, "seed": 1}), track)
+        for name, changes in (("held-back", held_back), ("elsewhere", elsewhere))
+    )
+    return first, second
+
+
+def render_camera(camera: Camera) -> Camera:
+    """A centred, undistorted camera of about 320 x 240 pixels that sees what `camera` sees."""
+    half = np.array(camera.size) / 2 / (camera.fx, camera.fy)
+    if camera.fisheye:
+        half = np.tan(np.minimum(half, _MAX_HALF_FOV))
+    half = np.minimum(half, math.tan(_MAX_HALF_FOV))
+    focal_px = math.sqrt(_PIXELS / (4 * half.prod()))
+    width, height = np.rint(2 * half * focal_px).astype(int).tolist()
+    return Camera.centred(width, height, focal_px)
+
+
+def render_dataset(
+    site: Site, folder: Path, recipe: Recipe, track: Track, views: np.ndarray | None = None
+) -> Dataset:
+    """Finish the dataset in `folder`, starting anew if it has another recipe. `views` overrides the drawn poses."""
+    dataset = Dataset(folder, recipe)
+    started = folder.exists() and Dataset.open(folder).recipe == recipe
+    if started and dataset.contact_sheet.exists() and not dataset.missing_shards():
+        return dataset
+    blender_command()
+    sight = Sight(site.building)
+    if not started:
+        with staged(folder) as draft:
+            draft.mkdir()
+            np.savez(draft / POSES, poses=_draw_poses(site, sight, recipe) if views is None else views)
+            (draft / RECIPE).write_text(recipe.model_dump_json(), encoding="utf-8")
+    _render_shards(dataset, sight, track)
+    _save_contact_sheet(dataset)
+    return dataset
+
+
+def _draw_poses(site: Site, sight: Sight, recipe: Recipe) -> np.ndarray:
+    rng = np.random.default_rng(recipe.seed)
+    if recipe.route is None:
+        views = viewpoints.over_free_space(sight, site.manifest.camera_height_m, recipe.views, rng)
+    else:
+        views = viewpoints.along_route(sight, np.reshape(recipe.route, (-1, 4, 4)), recipe.views, rng)
+    # Views that share a scene lie close together, so that only their part of a large building needs furnishing.
+    positions = poses.position_of(views)
+    return views[np.lexsort(((positions - positions.min(axis=0)) // _CELL_M).T)]
+
+
+def _render_shards(dataset: Dataset, sight: Sight, track: Track) -> None:
+    recipe, missing = dataset.recipe, dataset.missing_shards()
+    heights_m = dataset.poses[:, 2, 3] - sight.floor_heights(poses.position_of(dataset.poses))
+    height_range_m = tuple(np.quantile(heights_m, (0.05, 0.95)).clip(0.1, 2.1))
+    idle: SimpleQueue[Blender] = SimpleQueue()
+
+    def render_shard(shard: int) -> None:
+        views = dataset.poses[shard * recipe.views_per_shard :][: recipe.views_per_shard]
+        rng = np.random.default_rng([recipe.seed, shard])
+        seen = sight
+        if recipe.elsewhere:
+            seen = Sight(random_building(rng))
+            views = viewpoints.over_free_space(
+                seen, height_range_m, len(views), rng, tilted_like=dataset.poses
+            )
+        blender = idle.get()
+        try:
+            arrays = dataset.style.render(blender, seen, recipe.camera, views, rng)
+        finally:
+            idle.put(blender)
+        with staged(dataset.shard_path(shard)) as draft:
+            np.savez_compressed(draft, **arrays)
+
+    with ExitStack() as stack:
+        for _ in range(min(cores(), len(missing))):
+            idle.put(stack.enter_context(closing(Blender())))
+        finished = stack.enter_context(in_parallel(render_shard, missing))
+        for _ in track(finished, f"Rendering {dataset.folder.name} views", len(missing)):
+            pass
+
+
+def _save_contact_sheet(dataset: Dataset) -> None:
+    rng = np.random.default_rng(0)
+    shards = np.unique(np.linspace(0, dataset.recipe.shard_count - 1, 20).round().astype(int))
+    images = [np.atleast_3d(next(dataset.views(shard, rng)).image) for shard in shards]
+    columns = min(5, len(images))
+    images += [np.zeros_like(images[0])] * (-len(images) % columns)
+    sheet = np.vstack(
+        [np.hstack(images[start : start + columns]) for start in range(0, len(images), columns)]
+    )
+    with staged(dataset.contact_sheet) as draft:
+        cv2.imencode(".jpg", sheet[..., ::-1])[1].tofile(draft)
