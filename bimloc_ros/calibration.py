@@ -31,7 +31,7 @@ class Calibration(BaseModel, frozen=True):
     def refusal(self, signs: np.ndarray) -> str | None:
         """`signs` is as in posenet.Reading."""
         if signs[0] < self.least_similarity:
-            return "the view is unlike any that the network was trained on; face a part of the building that was rendered"
+            return "the view is unlike any that the network was trained on; face a part that was rendered"
         if not signs @ self.weights + self.bias >= self.least_log_odds:
             return "the view does not fix one pose; turn towards doors, windows or corners"
         return None

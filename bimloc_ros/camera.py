@@ -28,9 +28,7 @@ class Camera(BaseModel, frozen=True):
 
     @classmethod
     def centred(cls, width: int, height: int, focal_px: float) -> "Camera":
-        return cls(
-            width=width, height=height, fx=focal_px, fy=focal_px, cx=(width - 1) / 2, cy=(height - 1) / 2
-        )
+        return cls(width=width, height=height, fx=focal_px, fy=focal_px, cx=(width - 1) / 2, cy=(height - 1) / 2)
 
     @classmethod
     def from_calibration(
@@ -45,13 +43,9 @@ class Camera(BaseModel, frozen=True):
         fx, _, cx, _, fy, cy, *_ = numbers = [float(value) for value in matrix]
         coefficients = tuple(float(value) for value in distortion)
         if len(numbers) != 9 or not np.isfinite([*numbers, *coefficients]).all() or min(fx, fy) <= 0:
-            raise BimlocError(
-                "the camera is not calibrated: its matrix needs 9 numbers and positive focal lengths"
-            )
+            raise BimlocError("the camera is not calibrated: its matrix needs 9 numbers and positive focal lengths")
         if min(width, height) <= 0 or width * height > MAX_PIXELS:
-            raise BimlocError(
-                f"the camera's size, {width} x {height}, is not between 1 and {MAX_PIXELS:,} pixels"
-            )
+            raise BimlocError(f"the camera's size, {width} x {height}, is not between 1 and {MAX_PIXELS:,} pixels")
         model = model.strip().lower().replace("fisheye", "equidistant") or "plumb_bob"
         fisheye = model == "equidistant"
         if not (fisheye or any(coefficients)):
@@ -61,17 +55,13 @@ class Camera(BaseModel, frozen=True):
                 f"distortion model {model!r} with {len(coefficients)} coefficients is not supported; "
                 "use plumb_bob (5), rational_polynomial (8) or equidistant (4)"
             )
-        return cls(
-            width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, distortion=coefficients, fisheye=fisheye
-        )
+        return cls(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, distortion=coefficients, fisheye=fisheye)
 
     @classmethod
     def from_camera_info(cls, info: Any, rectified: bool = False) -> "Camera":
         """From anything with the fields of a sensor_msgs/CameraInfo, for the images that come with it."""
         if rectified:
-            full = cls.from_calibration(
-                info.width, info.height, np.reshape(info.p, (3, 4))[:, :3].ravel().tolist()
-            )
+            full = cls.from_calibration(info.width, info.height, np.reshape(info.p, (3, 4))[:, :3].ravel().tolist())
         else:
             full = cls.from_calibration(info.width, info.height, info.k, info.distortion_model, info.d)
         roi = info.roi
@@ -143,18 +133,14 @@ class Camera(BaseModel, frozen=True):
 
     def rays(self) -> np.ndarray:
         """(H, W, 3) directions through each pixel of an undistorted camera, with z = 1."""
-        x, y = np.meshgrid(
-            (np.arange(self.width) - self.cx) / self.fx, (np.arange(self.height) - self.cy) / self.fy
-        )
+        x, y = np.meshgrid((np.arange(self.width) - self.cx) / self.fx, (np.arange(self.height) - self.cy) / self.fy)
         return np.stack([x, y, np.ones_like(x)], axis=-1)
 
     def pixels_seen_by(self, pinhole: "Camera") -> np.ndarray:
         """(H, W, 2): for each pixel of `pinhole`, where this camera sees the same ray."""
         build_map = cv2.fisheye.initUndistortRectifyMap if self.fisheye else cv2.initUndistortRectifyMap
         distortion = np.array(self.distortion or (0.0,) * 4)
-        pixels = np.stack(
-            build_map(self.matrix, distortion, np.eye(3), pinhole.matrix, pinhole.size, cv2.CV_32FC1), -1
-        )
+        pixels = np.stack(build_map(self.matrix, distortion, np.eye(3), pinhole.matrix, pinhole.size, cv2.CV_32FC1), -1)
         # Outside the calibrated field a distortion polynomial folds back and would mirror the image.
         folded = np.gradient(pixels[..., 0], axis=1) <= 0
         folded |= np.gradient(pixels[..., 1], axis=0) <= 0

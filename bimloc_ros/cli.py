@@ -58,21 +58,15 @@ def build(
     model: Model,
     out: Annotated[Path, typer.Option(metavar="SITE", help="The folder to make.")],
     storey: Annotated[str | None, typer.Option(help="Use only this storey.")] = None,
-    camera_height: Annotated[
-        float | None, typer.Option(help="Metres above the floor; else 1.2 to 1.8.")
-    ] = None,
+    camera_height: Annotated[float | None, typer.Option(help="Metres above the floor; else 1.2 to 1.8.")] = None,
     units: Units = None,
     up: Up = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Drop an old site's renders and network.")
-    ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Drop an old site's renders and network.")] = False,
 ) -> None:
     """Make a site from a model."""
     from bimloc_training.build import build_site
 
-    site = build_site(
-        model, out, storey=storey, camera_height_m=camera_height, units=units, up=up, replace=replace
-    )
+    site = build_site(model, out, storey=storey, camera_height_m=camera_height, units=units, up=up, replace=replace)
     console.print_building(site.building, site.manifest.notes)
     print(f"Plans: {site.plans}")
 
@@ -116,9 +110,7 @@ def train(
     kind: Annotated[str, typer.Option("--input", help="gradmag or colour.")] = "gradmag",
     epochs: Annotated[int | None, typer.Option(min=1, help="Else the preset's default.")] = None,
     beta: Annotated[float | None, typer.Option(min=0, help="Weight of rotation in the loss.")] = None,
-    weights: Annotated[
-        Path | None, typer.Option(help="The trunk's pretrained weights, to skip the download.")
-    ] = None,
+    weights: Annotated[Path | None, typer.Option(help="The trunk's pretrained weights, to skip the download.")] = None,
 ) -> None:
     """Train the site's Bayesian PoseNet on its renders. Run it again to resume."""
     from bimloc_ros.site import Site
@@ -145,9 +137,7 @@ def train(
 def locate(
     site: SiteFolder,
     images: Annotated[list[str], typer.Argument(metavar="IMAGE...")],
-    camera: Annotated[
-        Path | None, typer.Option(help="Their calibration; else the camera given to `render`.")
-    ] = None,
+    camera: Annotated[Path | None, typer.Option(help="Their calibration; else the camera given to `render`.")] = None,
     estimator: Estimator = "auto",
     backend: Backend = "auto",
     as_json: Json = False,
@@ -168,11 +158,7 @@ def locate(
             estimate = Estimate(reason=str(error))
             if not as_json:
                 continue
-        print(
-            json.dumps({"image": image, **estimate.as_json()})
-            if as_json
-            else console.describe(image, estimate)
-        )
+        print(json.dumps({"image": image, **estimate.as_json()}) if as_json else console.describe(image, estimate))
     if faults:
         raise BimlocError(faults[0] + (f" (and {len(faults) - 1} more images)" if faults[1:] else ""))
 
@@ -218,6 +204,4 @@ def main() -> None:
     except (BimlocError, OSError) as error:
         sys.exit(f"bimloc: {error}")
     except ModuleNotFoundError as error:
-        sys.exit(
-            f"bimloc: this command needs {error.name}; in the project's folder, run pip install '.[training]'"
-        )
+        sys.exit(f"bimloc: this command needs {error.name}; in the project's folder, run pip install '.[training]'")

@@ -33,9 +33,7 @@ def track(items: Iterable[T], description: str, total: int, /) -> Iterator[T]:
 
 
 def print_building(building: "Building", notes: Iterable[str]) -> None:
-    table = Table(
-        "Storey", *(Column(name, justify="right") for name in ("Elevation (m)", "Area (m²)", "Places"))
-    )
+    table = Table("Storey", *(Column(name, justify="right") for name in ("Elevation (m)", "Area (m²)", "Places")))
     for index, storey in enumerate(building.storeys):
         places = (building.place_storeys == index).sum()
         table.add_row(Text(storey.name), f"{storey.elevation_m:.3f}", f"{storey.area_m2:,.1f}", f"{places:,}")

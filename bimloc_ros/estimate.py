@@ -24,9 +24,7 @@ class Estimate:
         position = orientation = covariance = None
         if self.pose is not None and self.covariance is not None:
             position = poses.position_of(self.pose).tolist()
-            orientation = dict(
-                zip("xyzw", poses.rotation_of(self.pose).as_quat(canonical=True).tolist(), strict=True)
-            )
+            orientation = dict(zip("xyzw", poses.rotation_of(self.pose).as_quat(canonical=True).tolist(), strict=True))
             covariance = self.covariance.ravel().tolist()
         verdict = {"accepted": self.accepted, "reason": self.reason}
         return {**verdict, "position": position, "orientation": orientation, "covariance": covariance}

@@ -55,9 +55,7 @@ def save_picture(building: Building, estimates: Sequence[Estimate], truths: np.n
         links = np.stack([truths[accepted, :2, 3], answers[:, :2, 3]], axis=1)
         axes.add_collection(LineCollection(links, colors="#999999", linewidths=0.6))
         arrows = [
-            axes.quiver(
-                *shown[:, :2, 3].T, *shown[:, :2, 2].T, color=colour, label=label, scale=35, width=0.003
-            )
+            axes.quiver(*shown[:, :2, 3].T, *shown[:, :2, 2].T, color=colour, label=label, scale=35, width=0.003)
             for shown, colour, label in (
                 (truths[(storeys == storey) & ~accepted], "#a0a0a0", "true pose, refused"),
                 (truths[accepted], "#14407a", "true pose"),

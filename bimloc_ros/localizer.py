@@ -30,9 +30,7 @@ class Localizer:
     def update(self, image: np.ndarray, camera: Camera | None = None) -> Estimate:
         """Locate an 8-bit RGB or grey image. `camera` defaults to the one that the site was rendered for."""
         if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (3,)):
-            raise BimlocError(
-                f"an image must be uint8, H x W or H x W x 3 (RGB), not {image.dtype} {image.shape}"
-            )
+            raise BimlocError(f"an image must be uint8, H x W or H x W x 3 (RGB), not {image.dtype} {image.shape}")
         if camera is None:
             camera = self._posenet.spec.source_camera
             if image.shape[1::-1] != camera.size:

@@ -33,9 +33,7 @@ class Mounts:
         """An empty `base_frame` stands for a hand-held camera, whose base is its own body axes."""
         if not base_frame:
             return poses.BODY_FROM_OPTICAL.T
-        (camera_root, root_from_camera), (base_root, root_from_base) = map(
-            self._root, (camera_frame, base_frame)
-        )
+        (camera_root, root_from_camera), (base_root, root_from_base) = map(self._root, (camera_frame, base_frame))
         if camera_root != base_root:
             raise BimlocError(
                 f"no mount: /tf_static does not join the image's frame {camera_frame!r} to {base_frame!r}; "

@@ -45,9 +45,7 @@ def draw_plan(axes: Axes, building: Building, storey_index: int) -> None:
             axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.9, zorder=0.6, label=label))
     axes.autoscale_view()
     axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
-    axes.set_title(
-        f"{storey.name[:80]}: {storey.elevation_m:+.2f} m, {storey.area_m2:,.0f} m²", parse_math=False
-    )
+    axes.set_title(f"{storey.name[:80]}: {storey.elevation_m:+.2f} m, {storey.area_m2:,.0f} m²", parse_math=False)
 
 
 def save_plan(building: Building, storey_index: int, path: Path) -> None:
@@ -70,7 +68,5 @@ def _datum_m(building: Building) -> float:
 def _fill(axes: Axes, polygons: np.ndarray, colour: str, label: str) -> None:
     if len(polygons):
         axes.add_collection(
-            PolyCollection(
-                polygons, facecolors=colour, linewidths=0, antialiaseds=False, zorder=0.5, label=label
-            )
+            PolyCollection(polygons, facecolors=colour, linewidths=0, antialiaseds=False, zorder=0.5, label=label)
         )

@@ -47,10 +47,7 @@ def read_pose_table(path: Path) -> PoseTable:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-    ]
+    return [cell.strip() for cell in next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))]
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:

@@ -29,9 +29,7 @@ class Spec(BaseModel, frozen=True):
     input: InputKind
     camera: Camera  # The network's.
     source_camera: Camera  # The one given to `bimloc render`.
-    centre_m: tuple[
-        float, float, float
-    ]  # A position is the network's output times the scale, plus the centre.
+    centre_m: tuple[float, float, float]  # A position is the network's output times the scale, plus the centre.
     scale_m: float
     dropout: float
     calibration: Calibration
@@ -91,9 +89,7 @@ class Reading:
 
     def judged(self, calibration: Calibration, reason: str | None = None) -> Estimate:
         reason = reason or calibration.refusal(self.signs)
-        return Estimate(
-            self.pose, (calibration.refused if reason else calibration.accepted)(self.scatter), reason
-        )
+        return Estimate(self.pose, (calibration.refused if reason else calibration.accepted)(self.scatter), reason)
 
 
 def sample_poses(samples: np.ndarray, centre_m: tuple[float, float, float], scale_m: float) -> np.ndarray:
@@ -120,9 +116,7 @@ class PoseNet:
     def estimate(self, image: np.ndarray, camera: Camera) -> Estimate:
         spec = self.spec
         if image[::8, ::8].std(axis=(0, 1)).max() < _LEAST_CONTRAST:
-            return Estimate(
-                reason="the image is blank; uncover the lens, turn on a light or step back from the wall"
-            )
+            return Estimate(reason="the image is blank; uncover the lens, turn on a light or step back from the wall")
         warp = warp_between(camera, spec.camera)
         outputs = self.backend.run(network_input(image, warp, spec.input)[None])
         samples = sample_poses(outputs["samples"], spec.centre_m, spec.scale_m)

@@ -43,9 +43,7 @@ def errors(pose: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return np.linalg.norm(offset[..., :3], axis=-1), np.degrees(np.linalg.norm(offset[..., 3:], axis=-1))
 
 
-def is_near(
-    pose: np.ndarray, other: np.ndarray, metres: float = WRONG_M, degrees: float = WRONG_DEG
-) -> np.ndarray:
+def is_near(pose: np.ndarray, other: np.ndarray, metres: float = WRONG_M, degrees: float = WRONG_DEG) -> np.ndarray:
     cosine = ((pose[..., :3, :3] * other[..., :3, :3]).sum(axis=(-1, -2)) - 1) / 2
     distance = np.linalg.norm(position_of(pose) - position_of(other), axis=-1)
     return (distance <= metres) & (cosine >= np.cos(np.radians(degrees)))
@@ -70,9 +68,7 @@ def mean_and_covariance(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, offsets.T @ offsets / (len(samples) - 1)
 
 
-def carry(
-    pose: np.ndarray, covariance: np.ndarray, camera_from_base: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def carry(pose: np.ndarray, covariance: np.ndarray, camera_from_base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pose and covariance of a frame that is fixed to the camera, lever arm included."""
     lever = pose[:3, :3] @ position_of(camera_from_base)
     jacobian = np.eye(6)

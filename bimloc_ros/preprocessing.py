@@ -12,9 +12,7 @@ from bimloc_ros.camera import Camera
 InputKind = Literal["gradmag", "colour"]
 
 _WEAK_EDGE = 0.03  # Edges under this share of the strong ones are dropped.
-_FAINTEST_STRONG_EDGE = (
-    0.06  # Change per pixel over local brightness. Keeps a blank wall's noise from being amplified.
-)
+_FAINTEST_STRONG_EDGE = 0.06  # Change per pixel over local brightness. Keeps a blank wall's noise from being amplified.
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,7 @@ class Site:
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if (version := fields["bimloc_site_format"]) > FORMAT:
-                raise BimlocError(
-                    f"site {folder} has format {version}, newer than {FORMAT}; upgrade bimloc_ros"
-                )
+                raise BimlocError(f"site {folder} has format {version}, newer than {FORMAT}; upgrade bimloc_ros")
             return cls(folder, Manifest.model_validate(fields))
         except (ValueError, KeyError, TypeError) as error:
             raise damaged(folder / MANIFEST) from error
@@ -97,6 +95,4 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def damaged(path: Path) -> BimlocError:
-    return BimlocError(
-        f"the site is damaged: {path} is missing or unreadable; copy the site again or rebuild it"
-    )
+    return BimlocError(f"the site is damaged: {path} is missing or unreadable; copy the site again or rebuild it")

@@ -16,9 +16,7 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("site", description="Folder made by `bimloc build` and `bimloc train`"),
-            DeclareLaunchArgument(
-                "params_file", default_value=config("localizer.yaml"), description="Node parameters"
-            ),
+            DeclareLaunchArgument("params_file", default_value=config("localizer.yaml"), description="Node parameters"),
             DeclareLaunchArgument("image", default_value="image", description="Image topic"),
             DeclareLaunchArgument("camera_info", default_value="camera_info", description="CameraInfo topic"),
             DeclareLaunchArgument("use_sim_time", default_value="false", description="Follow /clock"),

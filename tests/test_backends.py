@@ -24,9 +24,7 @@ def network(trained):
 
 
 def half_precision_on_the_cpu(network):
-    return Backend(
-        "half", make_runner(network, Graph(network.path, "cpu", torch.float16), "cpu", torch.float16)
-    )
+    return Backend("half", make_runner(network, Graph(network.path, "cpu", torch.float16), "cpu", torch.float16))
 
 
 @pytest.mark.parametrize("name", ["onnxruntime", "torch", "half", pytest.param("tensorrt", marks=needs_gpu)])

@@ -51,9 +51,7 @@ def test_yuv_red():
         np.testing.assert_allclose(decode_raw(red)[0, 0], (255, 0, 0), atol=2)
 
 
-@pytest.mark.parametrize(
-    "fault", [{"data": b""}, {"step": 3}, {"height": 0}, {"width": 9}, {"encoding": "32FC1"}]
-)
+@pytest.mark.parametrize("fault", [{"data": b""}, {"step": 3}, {"height": 0}, {"width": 9}, {"encoding": "32FC1"}])
 def test_faulty_messages(fault):
     with pytest.raises(BimlocError):
         decode_raw(Fields(**vars(message(PICTURE, "rgb8")) | fault))

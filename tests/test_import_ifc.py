@@ -37,9 +37,7 @@ def file(sample):
 @pytest.fixture
 def reimport(tmp_path):
     def run(content):
-        (tmp_path / "m.ifc").write_bytes(
-            content if isinstance(content, bytes) else content.to_string().encode()
-        )
+        (tmp_path / "m.ifc").write_bytes(content if isinstance(content, bytes) else content.to_string().encode())
         return import_model(tmp_path / "m.ifc")
 
     return run
@@ -72,9 +70,7 @@ def test_the_sample_has_its_rooms_doors_and_windows(file, intact):
 def test_the_walk_keeps_clear_of_walls_and_takes_doors_in_the_middle(intact):
     walk = shapely.LineString(WALK)
     walls = shapely.multilinestrings(section(intact.triangles[intact.surfaces == Surface.WALL], 0.3))
-    doors = [
-        intact.triangles[intact.elements == n] for n in set(intact.elements[intact.surfaces == Surface.DOOR])
-    ]
+    doors = [intact.triangles[intact.elements == n] for n in set(intact.elements[intact.surfaces == Surface.DOOR])]
     middles = shapely.points([(door.min((0, 1)) + door.max((0, 1)))[:2] / 2 for door in doors])
     assert (shapely.distance(middles, walk) < 0.01).sum() == len(doors) - 1  # All but the entrance.
     assert (walk - shapely.multipoints(middles).buffer(0.8)).distance(walls) >= 0.699
@@ -108,9 +104,7 @@ def test_a_stray_element_is_dropped(file, intact, reimport):
     assert any("from the rest" in note for note in imported.notes)
 
 
-@pytest.mark.parametrize(
-    "absent", [["IfcSpace", "IfcWindow"], ["IfcSlab"], ["IfcSlab", "IfcCovering", "IfcSpace"]]
-)
+@pytest.mark.parametrize("absent", [["IfcSpace", "IfcWindow"], ["IfcSlab"], ["IfcSlab", "IfcCovering", "IfcSpace"]])
 def test_missing_spaces_and_slabs(file, intact, reimport, absent):
     remove(file, *absent)
     imported = reimport(file)

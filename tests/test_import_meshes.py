@@ -48,9 +48,7 @@ def area(building):
 
 
 def classes_within(building, low, high):
-    inside = ((building.triangles > np.array(low) - 1e-3) & (building.triangles < np.array(high) + 1e-3)).all(
-        (1, 2)
-    )
+    inside = ((building.triangles > np.array(low) - 1e-3) & (building.triangles < np.array(high) + 1e-3)).all((1, 2))
     return set(building.surfaces[inside])
 
 
@@ -66,9 +64,7 @@ def test_each_format_gives_the_same_room(tmp_path, suffix):
 def test_area_and_places_hold_at_any_size_and_angle(tmp_path_factory, x, y, turn, shift):
     site_from_room = trimesh.transformations.rotation_matrix(turn, [0, 0, 1])
     site_from_room[:3, 3] = shift
-    building = import_model(
-        write(tmp_path_factory.mktemp("m") / "m.obj", room(x, y), site_from_room)
-    ).building
+    building = import_model(write(tmp_path_factory.mktemp("m") / "m.obj", room(x, y), site_from_room)).building
     assert area(building) == pytest.approx(x * y, rel=0.02, abs=0.4)
     local = trimesh.transform_points(building.places, np.linalg.inv(site_from_room))[:, :2]
     assert (local > 0.18).all() and (local < np.array([x, y]) - 0.18).all()
@@ -78,20 +74,14 @@ def test_area_and_places_hold_at_any_size_and_angle(tmp_path_factory, x, y, turn
 
 def test_far_off_coordinates_keep_their_precision(tmp_path):
     far = np.array([512_345.678, 5_412_345.321, 0])
-    imported = import_model(
-        write(tmp_path / "m.obj", room(), trimesh.transformations.translation_matrix(far))
-    )
+    imported = import_model(write(tmp_path / "m.obj", room(), trimesh.transformations.translation_matrix(far)))
     building = imported.building
     assert np.abs(building.vertices).max() < 10
-    assert building.vertices.min(axis=0) + building.offset_m - far == pytest.approx(
-        [-0.31, -0.31, -0.2], abs=1e-6
-    )
+    assert building.vertices.min(axis=0) + building.offset_m - far == pytest.approx([-0.31, -0.31, -0.2], abs=1e-6)
     assert "512349" in imported.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("units", "scale"), [("mm", 1000), ("cm", 100), ("ft", 1 / 0.3048), ("in", 1 / 0.0254)]
-)
+@pytest.mark.parametrize(("units", "scale"), [("mm", 1000), ("cm", 100), ("ft", 1 / 0.3048), ("in", 1 / 0.0254)])
 @pytest.mark.parametrize("suffix", [".obj", ".ply"])
 def test_wrong_units_name_the_flag_that_mends_them(tmp_path, units, scale, suffix):
     path = write(tmp_path / f"m{suffix}", room(), scale=scale)
@@ -128,9 +118,7 @@ def test_nameless_parts_are_classified_by_shape(tmp_path):
 
 
 def _faces_of(building, low, high):
-    return (np.abs(building.triangles - np.add(low, high) / 2) < np.subtract(high, low) / 2 + 1e-3).all(
-        (1, 2)
-    )
+    return (np.abs(building.triangles - np.add(low, high) / 2) < np.subtract(high, low) / 2 + 1e-3).all((1, 2))
 
 
 def test_a_transparent_material_makes_a_window(tmp_path):
@@ -147,9 +135,7 @@ def test_places_avoid_cupboards_columns_and_low_beams(tmp_path):
         "column": ((3, 0.5, 0), (3.9, 1.4, 2.7)),
         "beam": ((0, 3, 1.7), (6, 3.5, 2.7)),
     }
-    building = import_model(
-        write(tmp_path / "m.obj", room() | {k: box(*b) for k, b in blocks.items()})
-    ).building
+    building = import_model(write(tmp_path / "m.obj", room() | {k: box(*b) for k, b in blocks.items()})).building
     for low, high in blocks.values():
         assert not ((building.places > low) & (building.places < high))[:, :2].all(axis=1).any()
     assert area(building) == pytest.approx(24 - 0.81, abs=0.2)
@@ -260,9 +246,7 @@ def test_limits(tmp_path, monkeypatch, limit):
 def test_public_meshes_have_places_along_their_routes(name, floor_m):
     building = import_model(shared(f"{name}/model.obj")).building
     assert [storey.elevation_m for storey in building.storeys] == [floor_m]
-    poses = np.genfromtxt(
-        shared(f"{name}/{'poses' if name == 'rooms' else 'route'}.csv"), delimiter=",", names=True
-    )
+    poses = np.genfromtxt(shared(f"{name}/{'poses' if name == 'rooms' else 'route'}.csv"), delimiter=",", names=True)
     distances = cKDTree(building.places[:, :2]).query(np.column_stack([poses["tx"], poses["ty"]]))[0]
     assert np.median(distances) < PLACE_SPACING_M and distances.max() < 0.6
 

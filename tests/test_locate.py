@@ -45,9 +45,7 @@ def test_evaluate_measures_a_photo_set(trained):
 
 
 def test_another_camera_gives_the_same_pose(trained, localizer):
-    lens = Camera.from_calibration(
-        800, 500, [480, 0, 390, 0, 470, 255, 0, 0, 1], "plumb_bob", (-0.1, 0.02, 0, 0, 0)
-    )
+    lens = Camera.from_calibration(800, 500, [480, 0, 390, 0, 470, 255, 0, 0, 1], "plumb_bob", (-0.1, 0.02, 0, 0, 0))
     pixels = np.stack(np.meshgrid(np.arange(800.0), np.arange(500.0)), -1).reshape(-1, 1, 2)
     sources = cv2.undistortPoints(pixels, lens.matrix, np.array(lens.distortion), P=trained.camera.matrix)
     gaps = []
@@ -68,10 +66,7 @@ def test_unlike_images_are_refused(trained, localizer):
     noise = np.random.default_rng(0).integers(256, size=(240, 320, 3), dtype=np.uint8)
     assert "blank" in localizer.update(np.zeros_like(noise)).reason
     assert not localizer.update(noise).accepted
-    assert (
-        "this camera sees"
-        in localizer.update(read_image(trained.photos[0]), Camera.centred(320, 240, 900)).reason
-    )
+    assert "this camera sees" in localizer.update(read_image(trained.photos[0]), Camera.centred(320, 240, 900)).reason
 
 
 def test_real_photos_of_other_buildings_are_refused(localizer):
@@ -90,8 +85,8 @@ def test_arrays_that_are_not_this_cameras_images_are_errors(localizer):
 
 
 def test_a_robot_needs_no_training_packages(trained):
-    banned = "{'torch', 'rclpy', 'ifcopenshell', 'trimesh', 'onnx', 'bimloc_training'}"
-    script = f"import sys; from bimloc_ros.cli import app; app(standalone_mode=False); assert not {banned} & set(sys.modules)"
+    banned = "{'torch', 'rclpy', 'ifcopenshell', 'trimesh', 'onnx', 'bimloc_training'} & set(sys.modules)"
+    script = f"import sys; from bimloc_ros.cli import app; app(standalone_mode=False); assert not {banned}"
     arguments = ["locate", trained.site.folder, trained.photos[0], "--backend", "onnxruntime"]
     assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 0
 
@@ -123,19 +118,13 @@ def test_a_missing_or_untrained_site(bare_site, tmp_path):
 @pytest.mark.parametrize(("program", "cause"), [("absent", "no Blender"), ("false", "Blender stopped")])
 def test_no_blender(bare_site, tmp_path, program, cause):
     camera, environment = write_camera(tmp_path / "camera.yaml"), os.environ | {"BIMLOC_BLENDER": program}
-    assert_one_line(
-        bimloc("render", bare_site.folder, "--camera", camera, "--views", 20, env=environment), cause
-    )
+    assert_one_line(bimloc("render", bare_site.folder, "--camera", camera, "--views", 20, env=environment), cause)
     assert not list(bare_site.folder.rglob("0*.npz"))
 
 
-@pytest.mark.parametrize(
-    "name", ["site.json", "posenet/posenet.json", "posenet/arrays.npz", "posenet/network.onnx"]
-)
+@pytest.mark.parametrize("name", ["site.json", "posenet/posenet.json", "posenet/arrays.npz", "posenet/network.onnx"])
 def test_a_damaged_site_is_refused_by_name(trained, tmp_path, name):
-    site = shutil.copytree(
-        trained.site.folder, tmp_path / "site", ignore=shutil.ignore_patterns("renders", "training")
-    )
+    site = shutil.copytree(trained.site.folder, tmp_path / "site", ignore=shutil.ignore_patterns("renders", "training"))
     os.truncate(site / name, 100)
     with pytest.raises(BimlocError, match=name):
         Localizer(site)

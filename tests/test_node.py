@@ -86,9 +86,7 @@ def test_bad_frames_give_no_pose_and_a_compressed_one_does(trained, executable, 
         for bad in (np.zeros((240, 320, 3), np.uint8), read_image(good["image"])[:100]):
             assert not feeder.answer_to(feeder.send(bad), 0.5).accepted
         feeder.images.publish(Image(width=320, height=240, step=960, encoding="rgb8", data=b"short"))
-        compressed = feeder.node.create_publisher(
-            CompressedImage, "image/compressed", qos_profile_sensor_data
-        )
+        compressed = feeder.node.create_publisher(CompressedImage, "image/compressed", qos_profile_sensor_data)
         time.sleep(5.5)  # Until raw images count as absent.
         header = Header(stamp=feeder.node.get_clock().now().to_msg())
         compressed.publish(CompressedImage(header=header, data=Path(good["image"]).read_bytes()))
@@ -120,8 +118,6 @@ def test_the_base_needs_its_mount(trained, executable, good, capfd):
 
 def test_a_missing_site_is_one_line(executable, tmp_path):
     keep_traffic_local()
-    result = subprocess.run(
-        [*executable, "--ros-args", "-p", f"site:={tmp_path}/none"], capture_output=True, text=True
-    )
+    result = subprocess.run([*executable, "--ros-args", "-p", f"site:={tmp_path}/none"], capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.count("\n") == 1 and "is not a site" in result.stderr

@@ -48,7 +48,5 @@ def test_any_name_is_drawn_quietly_even_on_an_empty_storey(tmp_path, name, store
 
 
 def test_plans_need_neither_pyplot_nor_the_training_extra():
-    code = (
-        "import sys, bimloc_ros.plan; print({'matplotlib.pyplot', 'trimesh', 'shapely'} & set(sys.modules))"
-    )
+    code = "import sys, bimloc_ros.plan; print({'matplotlib.pyplot', 'trimesh', 'shapely'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -29,10 +29,7 @@ HEADER = "tx,ty,tz,qw,qx,qy,qz\n"
     decimal_comma=st.booleans(),
 )
 def test_files_as_people_save_them(tmp_path_factory, columns, separator, case, above, newline, decimal_comma):
-    cells = [
-        f'"{ROW[name].replace(".", ",")}"' if decimal_comma and name != "image" else ROW[name]
-        for name in columns
-    ]
+    cells = [f'"{ROW[name].replace(".", ",")}"' if decimal_comma and name != "image" else ROW[name] for name in columns]
     rows = [case(separator.join(columns)), separator.join(cells), separator * 7, separator.join(cells)]
     path = tmp_path_factory.mktemp("route") / "route.csv"
     path.write_bytes((above + newline.join(rows)).encode())

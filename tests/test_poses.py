@@ -18,9 +18,7 @@ def random_pose(rng):
 
 
 def scatter(pose, offsets):
-    return poses.compose(
-        pose[:3, 3] + offsets[:, :3], Rotation.from_rotvec(offsets[:, 3:]) * poses.rotation_of(pose)
-    )
+    return poses.compose(pose[:3, 3] + offsets[:, :3], Rotation.from_rotvec(offsets[:, 3:]) * poses.rotation_of(pose))
 
 
 def test_a_camera_heading_along_y_and_pitched_down():
@@ -63,9 +61,7 @@ def test_mounts_chain_through_a_common_parent(seed):
     rng = np.random.default_rng(seed)
     base, mast, lens = (random_pose(rng) for _ in range(3))
     mounts = Mounts()
-    mounts.add(
-        [transform("mast", "lens", lens), transform("/foot", "base", base), transform("foot", "mast", mast)]
-    )
+    mounts.add([transform("mast", "lens", lens), transform("/foot", "base", base), transform("foot", "mast", mast)])
     np.testing.assert_allclose(mast @ lens @ mounts.camera_from_base("lens", "base"), base, atol=1e-9)
 
 

@@ -30,9 +30,7 @@ SMALL = CAMERA.resized(160, 120)
 
 
 def one_view(site, style):
-    recipe = Recipe(
-        style=style, views=1, views_per_shard=1, seed=0, source_camera=SMALL, camera=SMALL, route=None
-    )
+    recipe = Recipe(style=style, views=1, views_per_shard=1, seed=0, source_camera=SMALL, camera=SMALL, route=None)
     dataset = render_dataset(site, site.renders / style, recipe, untracked, ROUTE[3:4])
     return dataset, next(dataset.all_views())
 

@@ -37,9 +37,7 @@ def locate(*arguments):
 
 def write_camera(path, camera=CAMERA):
     matrix = {"data": camera.matrix.ravel().tolist()}
-    path.write_text(
-        yaml.dump({"image_width": camera.width, "image_height": camera.height, "camera_matrix": matrix})
-    )
+    path.write_text(yaml.dump({"image_width": camera.width, "image_height": camera.height, "camera_matrix": matrix}))
     return path
 
 
@@ -67,9 +65,7 @@ def make(model, folder):
     succeed("render", folder / "site", "--camera", camera, "--route", route, "--views", 500)
     succeed("train", folder / "site")
     site = Site.open(folder / "site")
-    recipe = find_dataset(site, None).recipe.model_copy(
-        update={"views": len(ROUTE), "views_per_shard": 2, "seed": 7}
-    )
+    recipe = find_dataset(site, None).recipe.model_copy(update={"views": len(ROUTE), "views_per_shard": 2, "seed": 7})
     photos = [folder / f"{number}.png" for number in range(len(ROUTE))]
     for path, view in zip(
         photos, render_dataset(site, folder / "walk", recipe, untracked, ROUTE).all_views(), strict=True

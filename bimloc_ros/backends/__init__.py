@@ -54,9 +54,7 @@ def _open_checked(network: Network, name: str, gpu_only: bool = False) -> Backen
         backend = _open(network, name, gpu_only)
         outputs = backend.run(network.reference_image)
     except ImportError as error:
-        raise BimlocError(
-            f"the {name} backend needs the package {error.name}, which is not installed"
-        ) from error
+        raise BimlocError(f"the {name} backend needs the package {error.name}, which is not installed") from error
     except Exception as error:  # Each runtime has exceptions of its own, with no common base.
         raise BimlocError(f"the {name} backend cannot run {network.path}: {error}".splitlines()[0]) from error
     for key, expected in network.reference_outputs.items():

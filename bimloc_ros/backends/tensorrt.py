@@ -24,9 +24,7 @@ log = logging.getLogger(__name__)
 @cache
 def _library() -> tuple[Any, Any]:
     """The module, and the one logger that must outlive all that it makes."""
-    trt = import_module(
-        "tensorrt_rtx" if find_spec("tensorrt_rtx") and not find_spec("tensorrt") else "tensorrt"
-    )
+    trt = import_module("tensorrt_rtx" if find_spec("tensorrt_rtx") and not find_spec("tensorrt") else "tensorrt")
     return trt, trt.Logger(trt.Logger.ERROR)
 
 

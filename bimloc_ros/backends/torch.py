@@ -22,9 +22,7 @@ def _gemm(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, transB: int 
     return functional.linear(x, weight if transB else weight.T, bias)
 
 
-def _slice(
-    x: Tensor, starts: list[int], ends: list[int], axes: list[int], steps: list[int] | None = None
-) -> Tensor:
+def _slice(x: Tensor, starts: list[int], ends: list[int], axes: list[int], steps: list[int] | None = None) -> Tensor:
     index = [slice(None)] * x.ndim
     for axis, *bounds in zip(axes, starts, ends, steps or [1] * len(axes), strict=True):
         index[axis] = slice(*bounds)
@@ -35,9 +33,7 @@ def _layer_norm(x: Tensor, weight: Tensor, bias: Tensor, *, epsilon: float, **_:
     return functional.layer_norm(x, weight.shape, weight, bias, epsilon)
 
 
-def _max_pool(
-    x: Tensor, *, kernel_shape: list[int], strides: list[int], pads: list[int], **given: Any
-) -> Tensor:
+def _max_pool(x: Tensor, *, kernel_shape: list[int], strides: list[int], pads: list[int], **given: Any) -> Tensor:
     return functional.max_pool2d(x, kernel_shape, strides, pads[:2], ceil_mode=bool(given["ceil_mode"]))
 
 
@@ -77,9 +73,7 @@ class Graph:
                 self._weights[stored.name] = array.tolist()
                 continue
             layout = torch.channels_last if array.ndim == 4 else torch.contiguous_format
-            self._weights[stored.name] = (
-                torch.tensor(array).to(device, dtype).contiguous(memory_format=layout)
-            )
+            self._weights[stored.name] = torch.tensor(array).to(device, dtype).contiguous(memory_format=layout)
         self._nodes = [
             (
                 _OPERATORS[node.op_type],

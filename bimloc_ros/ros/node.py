@@ -40,9 +40,7 @@ class LocalizerNode(Node):
         estimator = self._setting("estimator", "auto", "auto or posenet")
         backend = self._setting("backend", "auto", "auto, tensorrt, torch or onnxruntime")
         self._map_frame = self._setting("map_frame", "map", "Name under which the site frame is published")
-        self._base_frame = self._setting(
-            "base_frame", "base_link", "Frame to locate; empty for a hand-held camera"
-        )
+        self._base_frame = self._setting("base_frame", "base_link", "Frame to locate; empty for a hand-held camera")
         if not site:
             raise BimlocError("no site: pass site:=FOLDER to the launch file, or set the parameter `site`")
         self._localizer = Localizer(site, estimator=estimator, backend=backend)

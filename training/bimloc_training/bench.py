@@ -25,21 +25,17 @@ _REMEMBERED_VIEWS = 7000
 
 
 def run_bench(backend: str = "auto", rounds: int = 7) -> dict[str, str | float]:
-    """Median milliseconds from an image in memory to a pose and covariance. The weights are random, which costs the same."""
+    """Median ms from an image in memory to a pose and covariance. Weights are random: they cost the same."""
     rng = np.random.default_rng(0)
     image = cv2.resize(rng.integers(256, size=(60, 80, 3), dtype=np.uint8), _CAMERA.size)
     spec = _spec()
     warp = warp_between(_CAMERA, spec.camera)
-    network = PaperNetwork(
-        bare_googlenet(), torch.zeros(1, *warp.seen.shape), spec.scale_m, PAPER_BETA
-    ).eval()
+    network = PaperNetwork(bare_googlenet(), torch.zeros(1, *warp.seen.shape), spec.scale_m, PAPER_BETA).eval()
     seen = rng.normal(size=(_REMEMBERED_VIEWS, 1024)).astype(np.float32)
     memory = Memory.of(seen, np.tile(np.eye(4), (len(seen), 1, 1)), np.arange(len(seen)) % 7 > 0)
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, "posenet")
-        export(
-            network, network.draw_masks(SAMPLES), network_input(image, warp, spec.input), memory, spec, folder
-        )
+        export(network, network.draw_masks(SAMPLES), network_input(image, warp, spec.input), memory, spec, folder)
         posenet = PoseNet(folder, backend)
     device = "cuda" if torch.cuda.is_available() and backend != "onnxruntime" else "cpu"
     network.to(device)

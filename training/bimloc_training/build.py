@@ -58,9 +58,7 @@ def _camera_heights(height_m: float | None) -> tuple[float, float]:
         return HAND_HELD_M
     lowest, highest = CAMERA_HEIGHTS_M
     if not lowest <= height_m <= highest:
-        raise BimlocError(
-            f"--camera-height is in metres above the floor, from {lowest} to {highest}, not {height_m}"
-        )
+        raise BimlocError(f"--camera-height is in metres above the floor, from {lowest} to {highest}, not {height_m}")
     return (height_m, height_m)
 
 

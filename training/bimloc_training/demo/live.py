@@ -79,16 +79,12 @@ class Feeder:
             return Estimate(reason="the node published no pose")
         answer = self.answers[-1].pose
         at, turn = answer.pose.position, answer.pose.orientation
-        pose = poses.compose(
-            np.array([at.x, at.y, at.z]), Rotation.from_quat([turn.x, turn.y, turn.z, turn.w])
-        )
+        pose = poses.compose(np.array([at.x, at.y, at.z]), Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]))
         return Estimate(pose, np.reshape(answer.covariance, (6, 6)))
 
 
 @contextmanager
-def running_node(
-    site: Path, base_frame: str = CAMERA_FRAME, command: Sequence[str] = _NODE
-) -> Iterator[Feeder]:
+def running_node(site: Path, base_frame: str = CAMERA_FRAME, command: Sequence[str] = _NODE) -> Iterator[Feeder]:
     keep_traffic_local()
     # Quoted, since ROS reads each value as YAML.
     settings = {"site": str(site).replace("'", "''"), "base_frame": base_frame}

@@ -83,9 +83,7 @@ def write_sample_building(path: Path) -> None:
         for x, y, width_m, sill_m, head_m in openings:
             axis = min(walls, key=Point(x, y).distance)
             span = axis & Point(x, y).buffer(width_m / 2)
-            void = model.add(
-                "IfcOpeningElement", "Opening", span.buffer(_WALL_M, cap_style="flat"), sill_m, head_m
-            )
+            void = model.add("IfcOpeningElement", "Opening", span.buffer(_WALL_M, cap_style="flat"), sill_m, head_m)
             leaf = model.add(ifc_class, ifc_class[3:], span.buffer(0.02, cap_style="flat"), sill_m, head_m)
             feature.add_feature(model.file, feature=void, element=walls[axis])
             feature.add_filling(model.file, opening=void, element=leaf)
@@ -118,9 +116,7 @@ class _Model:
         self._storey.Elevation = 0.0
         self._glass = style.add_style(self.file, "Glass")
         colour = {"Name": None, "Red": 0.7, "Green": 0.85, "Blue": 1.0}
-        style.add_surface_style(
-            self.file, self._glass, attributes={"SurfaceColour": colour, "Transparency": 0.8}
-        )
+        style.add_surface_style(self.file, self._glass, attributes={"SurfaceColour": colour, "Transparency": 0.8})
 
     def add(
         self, ifc_class: str, name: str, plan: Polygon, bottom_m: float, top_m: float, kind: str | None = None
@@ -128,9 +124,7 @@ class _Model:
         product = root.create_entity(self.file, ifc_class, kind, name)
         builder = ShapeBuilder(self.file)
         corners = shapely.set_precision(plan, 1e-4).simplify(1e-4).exterior.coords[:-1]
-        prism = builder.extrude(
-            builder.polyline(corners, closed=True), top_m - bottom_m, (0.0, 0.0, bottom_m)
-        )
+        prism = builder.extrude(builder.polyline(corners, closed=True), top_m - bottom_m, (0.0, 0.0, bottom_m))
         shape = builder.get_representation(self._body, [prism])
         geometry.assign_representation(self.file, product, shape)
         geometry.edit_object_placement(self.file, product)

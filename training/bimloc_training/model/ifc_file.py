@@ -24,9 +24,7 @@ def open_ifc(path: Path) -> tuple[ifcopenshell.file, int]:
     if _START not in text[:4096]:
         raise BimlocError(f"{path.name} is not an IFC file: it does not begin with {_START.decode()}")
     if not _END.search(text[-65536:]):
-        raise BimlocError(
-            f"{path.name} is truncated: its data breaks off before the end; copy or export it again"
-        )
+        raise BimlocError(f"{path.name} is truncated: its data breaks off before the end; copy or export it again")
     if b"\0" in text.rstrip(b"\0"):
         raise BimlocError(f"{path.name} is damaged: part of it is blank; copy or export it again")
     log = ifcopenshell.logger()

@@ -65,9 +65,7 @@ def _tessellate(
     settings.set("apply-default-materials", False)
     settings.set("mesher-linear-deflection", _CHORD_ERROR_M)
     threads = min(os.cpu_count() or 1, 8)
-    for shape in ifcopenshell.geom.iterator(
-        settings, file, threads, include=products, geometry_library=kernel
-    ):
+    for shape in ifcopenshell.geom.iterator(settings, file, threads, include=products, geometry_library=kernel):
         geometry, placement = shape.geometry, shapes.get_shape_matrix(shape)
         vertices = shapes.get_vertices(geometry) @ placement[:3, :3].T + placement[:3, 3]
         triangles = vertices[shapes.get_faces(geometry)]

@@ -51,9 +51,7 @@ def assemble(model: RawModel, storey: str | None = None) -> ImportedModel:
         chosen = np.isin(place_storeys, storeys.named(storey, levels))
         if not chosen.any():
             others = ", ".join(repr(levels[index].name) for index in np.unique(place_storeys))
-            raise BimlocError(
-                f"storey {storey!r} has no room in which a camera can stand; choose from {others}"
-            )
+            raise BimlocError(f"storey {storey!r} has no room in which a camera can stand; choose from {others}")
         places, place_storeys = places[chosen], place_storeys[chosen]
     vertices, corners = np.unique(mesh.triangles.reshape(-1, 3), axis=0, return_inverse=True)
     building = Building(

@@ -28,9 +28,7 @@ _WELD_M = 1e-4
 def read_mesh(path: Path, units: str, up: str) -> RawModel:
     scene = _load(path)
     meshes = {node: scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry}
-    meshes = {
-        node: mesh for node, mesh in meshes.items() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)
-    }
+    meshes = {node: mesh for node, mesh in meshes.items() if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)}
     limits.check(sum(len(mesh.faces) for mesh in meshes.values()), limits.TRIANGLES, "triangles")
     groups, voids = defaultdict(list), 0
     for node, mesh in meshes.items():
@@ -46,9 +44,7 @@ def read_mesh(path: Path, units: str, up: str) -> RawModel:
         vertices = np.asarray(mesh.vertices) @ file_from_node[:3, :3].T + file_from_node[:3, 3]
         vertices = vertices @ SITE_FROM_FILE[up].T * METRES_PER_UNIT[units]
         groups[_label(names, _folders(scene, node), _is_glass(material))].append(vertices[mesh.faces])
-    parts = [
-        _part(piece, surface) for (_, surface), group in groups.items() for piece in _pieces(stack(group))
-    ]
+    parts = [_part(piece, surface) for (_, surface), group in groups.items() for piece in _pieces(stack(group))]
     notes = [f"Dropped {voids} faces of openings and room volumes, which cannot be seen."] if voids else []
     return RawModel(parts, notes=notes)
 
@@ -61,9 +57,7 @@ def _load(path: Path) -> trimesh.Scene:
     except FileNotFoundError as error:
         raise BimlocError(f"{path.name} needs the file {str(error)!r} beside it") from error
     except Exception as error:  # The parsers raise whatever the damage happens to cause.
-        raise BimlocError(
-            f"{path.name} is truncated or damaged ({type(error).__name__}); export it again"
-        ) from error
+        raise BimlocError(f"{path.name} is truncated or damaged ({type(error).__name__}); export it again") from error
 
 
 def _folders(scene: trimesh.Scene, node: str) -> list[str]:
@@ -77,9 +71,7 @@ def _is_glass(material: Any) -> bool:
         opacity = material.baseColorFactor[3] / 255 if blended else 1.0
     else:
         opacity = float(np.ravel(getattr(material, "kwargs", {}).get("d", 1.0))[-1])
-    return (
-        1 - opacity >= SEE_THROUGH or surface_named(getattr(material, "name", None) or "") == Surface.WINDOW
-    )
+    return 1 - opacity >= SEE_THROUGH or surface_named(getattr(material, "name", None) or "") == Surface.WINDOW
 
 
 def _label(names: list[str], folders: list[str], glass: bool) -> tuple[str, Surface | None]:
@@ -102,9 +94,7 @@ def _part(triangles: np.ndarray, surface: Surface | None) -> Part:
 
 def _pieces(triangles: np.ndarray) -> Iterator[np.ndarray]:
     """The sets of faces that are joined at their corners."""
-    corners = np.unique(np.round(triangles.reshape(-1, 3) / _WELD_M), axis=0, return_inverse=True)[1].reshape(
-        -1, 3
-    )
+    corners = np.unique(np.round(triangles.reshape(-1, 3) / _WELD_M), axis=0, return_inverse=True)[1].reshape(-1, 3)
     size = corners.max() + 1
     links = coo_matrix(
         (np.ones(2 * len(corners), bool), (corners[:, :2].ravel(), corners[:, 1:].ravel())), (size, size)

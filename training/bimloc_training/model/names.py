@@ -28,14 +28,7 @@ def surface_named(name: str) -> Surface | None:
     if ifc_class := re.search(r"Ifc[A-Za-z]+", name):
         name = ifc_class.group()
     # In "first floor" and "floor 2 walls", the word names a storey.
-    name = re.sub(
-        r"(?i)(ground|first|second|third|upper|lower|\d(st|nd|rd|th))[ _-]*floor|floor[ _-]*plan", "", name
-    )
+    name = re.sub(r"(?i)(ground|first|second|third|upper|lower|\d(st|nd|rd|th))[ _-]*floor|floor[ _-]*plan", "", name)
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-    known = [
-        _SURFACES[form]
-        for word in words
-        for form in (word, word[:-1] * word.endswith("s"))
-        if form in _SURFACES
-    ]
+    known = [_SURFACES[form] for word in words for form in (word, word[:-1] * word.endswith("s")) if form in _SURFACES]
     return known[-1] if known else None

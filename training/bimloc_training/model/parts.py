@@ -32,9 +32,7 @@ class Level:
 class RawModel:
     parts: list[Part]
     levels: list[Level] = field(default_factory=list)  # From the lowest up.
-    spaces: list[np.ndarray] = field(
-        default_factory=list
-    )  # The floor triangles of each room that the file marks.
+    spaces: list[np.ndarray] = field(default_factory=list)  # The floor triangles of each room that the file marks.
     notes: list[str] = field(default_factory=list)
 
 

@@ -27,9 +27,7 @@ def check_upright(parts: list[Part], up: str, insisted: bool) -> None:
     walls_lie = walls[2] > 0.25 * walls.sum()
     stands_on_end = facing_y > (1.2 if height > depth else 2.0) * facing_z
     if not insisted and (walls_lie if walls.sum() > facing_y + facing_z else stands_on_end):
-        raise BimlocError(
-            f"with {up} up, the model seems to lie on its side; {advice}, or --up {up} to insist"
-        )
+        raise BimlocError(f"with {up} up, the model seems to lie on its side; {advice}, or --up {up} to insist")
 
 
 def check_scale(parts: list[Part], units: str, insisted: bool) -> None:
@@ -39,9 +37,7 @@ def check_scale(parts: list[Part], units: str, insisted: bool) -> None:
     if HEADROOM_M <= height_m <= (_TALLEST_ROOM_M if vouched else _TALL_ROOM_M):
         return
     in_file = max(height_m, 1e-9) / METRES_PER_UNIT[units]
-    likely = min(
-        METRES_PER_UNIT, key=lambda unit: abs(np.log(in_file * METRES_PER_UNIT[unit] / _USUAL_ROOM_M))
-    )
+    likely = min(METRES_PER_UNIT, key=lambda unit: abs(np.log(in_file * METRES_PER_UNIT[unit] / _USUAL_ROOM_M)))
     advice = "check --units and --up" if likely == units else f"try --units {likely}"
     if HEADROOM_M <= height_m <= _TALLEST_ROOM_M:
         advice += f", or --units {units} to insist"
@@ -50,9 +46,7 @@ def check_scale(parts: list[Part], units: str, insisted: bool) -> None:
 
 def _facing(parts: list[Part], *surfaces: Surface | None) -> np.ndarray:
     """The area of these classes as seen along x, y and z."""
-    return np.abs(area_vectors(stack([part.triangles for part in parts if part.surface in surfaces]))).sum(
-        axis=0
-    )
+    return np.abs(area_vectors(stack([part.triangles for part in parts if part.surface in surfaces]))).sum(axis=0)
 
 
 def _room_height(triangles: np.ndarray) -> float:
@@ -67,8 +61,4 @@ def _room_height(triangles: np.ndarray) -> float:
     volumes = np.cumsum(areas[order] * gaps[order])
     typical = float(gaps[order][np.searchsorted(volumes, volumes[-1] / 2)])
     # A roofless model holds little more than its floor slab, so count the walls' height instead.
-    return (
-        overall
-        if volumes[-1] < 0.2 * overall * areas[np.isinf(gaps)].sum() and typical < overall / 4
-        else typical
-    )
+    return overall if volumes[-1] < 0.2 * overall * areas[np.isinf(gaps)].sum() and typical < overall / 4 else typical

@@ -28,13 +28,9 @@ def _check_arguments(path: Path, units: str | None, up: str | None) -> None:
         if value is not None and value not in choices:
             raise BimlocError(f"{flag} must be one of {', '.join(choices)}, not {value!r}")
     if not path.is_file():
-        raise BimlocError(
-            f"{path} is not a model file ({'it is a folder' if path.is_dir() else 'no such file'})"
-        )
+        raise BimlocError(f"{path} is not a model file ({'it is a folder' if path.is_dir() else 'no such file'})")
     if path.suffix.lower() not in (suffixes := (*ifc_file.SUFFIXES, *DEFAULT_UP)):
-        raise BimlocError(
-            f"{path.name} is not in a known format; export the model as one of {', '.join(suffixes)}"
-        )
+        raise BimlocError(f"{path.name} is not in a known format; export the model as one of {', '.join(suffixes)}")
     if not path.stat().st_size:
         raise BimlocError(f"{path.name} is empty")
     limits.check(path.stat().st_size, limits.FILE_BYTES, "bytes")
@@ -42,7 +38,5 @@ def _check_arguments(path: Path, units: str | None, up: str | None) -> None:
 
 def _not_empty(model: RawModel, path: Path) -> RawModel:
     if not any(area_vectors(part.triangles).any() for part in model.parts):
-        raise BimlocError(
-            f"{path.name} has no 3D faces; export the model with its geometry, as triangles or solids"
-        )
+        raise BimlocError(f"{path.name} has no 3D faces; export the model with its geometry, as triangles or solids")
     return model

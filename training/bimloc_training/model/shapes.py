@@ -40,9 +40,7 @@ def recognise(parts: list[Part]) -> list[Part]:
     if not boxes:
         return parts
     small = {index for index, box in boxes.items() if _is_small(parts[index], box)}
-    fixed = [
-        part for index, part in enumerate(parts) if index not in small and part.surface != Surface.FURNITURE
-    ]
+    fixed = [part for index, part in enumerate(parts) if index not in small and part.surface != Surface.FURNITURE]
     structure = Rays(stack([part.triangles for part in fixed]))
     everything = Rays(stack([part.triangles for part in parts]))
     parts = list(parts)
@@ -88,17 +86,13 @@ def _guess(part: Part, box: _Box, structure: Rays, everything: Rays) -> Surface 
     if rises[1:].min() < _TOUCHING_M:  # It reaches the ceiling beside it: a wall, a lintel or a beam.
         return None
     if box.thickness_m < 0.3 and box.length_m > 0.3 and box.height_m > 0.4:
-        under, over = (
-            _is_framed(box.centre + (half + _TOUCHING_M) * way, box, everything) for way in (-UP, UP)
-        )
+        under, over = (_is_framed(box.centre + (half + _TOUCHING_M) * way, box, everything) for way in (-UP, UP))
         leaf = box.thickness_m < _LEAF_M or len(part.triangles) > 12
         if leaf and over and off_floor_m < 0.15 and box.height_m > 1.8 and 0.55 < box.length_m < 2.5:
             return Surface.DOOR
         if leaf and over and under and off_floor_m >= 0.15:
             return Surface.WINDOW
-    wall_like = (
-        box.thickness_m < 0.45 and box.length_m > 0.6 and box.height_m > 0.4 and len(part.triangles) <= 12
-    )
+    wall_like = box.thickness_m < 0.45 and box.length_m > 0.6 and box.height_m > 0.4 and len(part.triangles) <= 12
     stands_in_the_room = off_floor_m + box.height_m > 0.15 and off_floor_m < 1.8
     return Surface.FURNITURE if stands_in_the_room and not wall_like else None
 

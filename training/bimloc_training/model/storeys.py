@@ -20,18 +20,13 @@ def levels_of(z_m: np.ndarray, areas_m2: np.ndarray, offset_z_m: float = 0.0) ->
     while areas.any() and (not found or areas.max() >= _SMALLEST_STOREY_M2):
         found.append(float(heights[areas.argmax()]))
         areas[np.abs(heights - found[-1]) < LOWEST_STOREY_M] = 0
-    return [
-        Level(f"Level {number}", z + offset_z_m, z, has_rooms=False)
-        for number, z in enumerate(sorted(found), 1)
-    ]
+    return [Level(f"Level {number}", z + offset_z_m, z, has_rooms=False) for number, z in enumerate(sorted(found), 1)]
 
 
 def with_rooms(levels: list[Level]) -> list[Level]:
     """The levels without the datums that lie within a storey of one that has rooms."""
     lived_in = np.array([level.z_m for level in levels if level.has_rooms])
-    return [
-        level for level in levels if level.has_rooms or (abs(lived_in - level.z_m) >= LOWEST_STOREY_M).all()
-    ]
+    return [level for level in levels if level.has_rooms or (abs(lived_in - level.z_m) >= LOWEST_STOREY_M).all()]
 
 
 def storey_indices(z_m: np.ndarray, levels: list[Level]) -> np.ndarray:

@@ -50,10 +50,7 @@ def near_origin(model: RawModel) -> tuple[RawModel, np.ndarray]:
     low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
     centre = np.round((low + high) / 2)
     offset = (
-        np.array(
-            [*(centre[:2] * (np.hypot(*centre[:2]) > _FAR_M)), np.round(low[2]) * (abs(centre[2]) > _FAR_M)]
-        )
-        + 0.0
+        np.array([*(centre[:2] * (np.hypot(*centre[:2]) > _FAR_M)), np.round(low[2]) * (abs(centre[2]) > _FAR_M)]) + 0.0
     )
     if not offset.any():
         return model, offset

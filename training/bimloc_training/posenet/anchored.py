@@ -80,7 +80,5 @@ class AnchoredNetwork(Network):
         refining = (shares * ((candidates.float() - truth) * metres).norm(dim=-1)).sum(dim=1).mean()
         # Naming the point that each cell shows gives far more to learn from an image than its pose alone.
         points = functional.interpolate(self.points(cells).float(), POINT_GRID, mode="bilinear")
-        misses = (points - targets.points.nan_to_num()).norm(dim=1).clamp(max=3) * targets.points[
-            :, 0
-        ].isfinite()
+        misses = (points - targets.points.nan_to_num()).norm(dim=1).clamp(max=3) * targets.points[:, 0].isfinite()
         return choosing + refining + 2 * misses.mean()

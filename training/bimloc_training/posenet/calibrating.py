@@ -61,9 +61,7 @@ def fit_widening(offsets: np.ndarray, scatters: np.ndarray) -> Widening:
     """The likeliest widening, grown until 95% of new errors should fall in their 95% ellipsoids."""
     gains, floors = np.empty(6), np.empty(6)
     for axes in (slice(0, 3), slice(3, 6)):
-        gains[axes], floors[axes] = _fit_block(
-            offsets[:, axes], scatters[:, axes, axes], _SMALLEST_FLOORS[axes]
-        )
+        gains[axes], floors[axes] = _fit_block(offsets[:, axes], scatters[:, axes, axes], _SMALLEST_FLOORS[axes])
     return Widening(gains=gains.tolist(), floors=floors.tolist())
 
 

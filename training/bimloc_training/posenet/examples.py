@@ -35,12 +35,9 @@ class Examples:
                 _narrow(image, rng)
         in_site = not dataset.recipe.elsewhere
         points = [
-            self._points(view) if in_site and view.geometry else np.full((3, *POINT_GRID), np.nan)
-            for view in views
+            self._points(view) if in_site and view.geometry else np.full((3, *POINT_GRID), np.nan) for view in views
         ]
-        return records(
-            inputs, np.stack([view.pose for view in views]), np.stack(points), np.full(len(views), in_site)
-        )
+        return records(inputs, np.stack([view.pose for view in views]), np.stack(points), np.full(len(views), in_site))
 
     def _input(self, view: View, dataset: Dataset) -> np.ndarray:
         warp = warp_between(dataset.recipe.camera, self.camera)
@@ -57,9 +54,7 @@ class Examples:
     def pose_rows(self, site_from_camera: np.ndarray) -> np.ndarray:
         """(N, 9) as in Targets."""
         position = (poses.position_of(site_from_camera) - self.centre_m) / self.scale_m
-        return np.hstack([position, site_from_camera[:, :3, 0], site_from_camera[:, :3, 2]]).astype(
-            np.float32
-        )
+        return np.hstack([position, site_from_camera[:, :3, 0], site_from_camera[:, :3, 2]]).astype(np.float32)
 
     def targets(self, batch: np.ndarray, device: torch.device) -> Targets:
         quaternions = poses.rotation_of(batch["pose"]).as_quat().astype(np.float32)

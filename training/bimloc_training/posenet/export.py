@@ -25,9 +25,7 @@ class _Whole(nn.Module):
         return self.network.sample(self.network.trunk(image), first_mask, second_mask)
 
 
-def export(
-    network: Network, masks: list[Tensor], image: np.ndarray, memory: Memory, spec: Spec, folder: Path
-) -> None:
+def export(network: Network, masks: list[Tensor], image: np.ndarray, memory: Memory, spec: Spec, folder: Path) -> None:
     """`image` is any input, whose output is stored for checking backends against."""
     whole = _Whole(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     inputs = (torch.tensor(image, dtype=torch.float32)[None], *(mask.cpu() for mask in masks))
@@ -48,15 +46,10 @@ def export(
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with this machine's paths.
-    arrays = {
-        name: tensor.numpy()
-        for name, tensor in zip((IMAGE, *MASKS, *OUTPUTS), (*inputs, *outputs), strict=True)
-    }
+    arrays = {name: tensor.numpy() for name, tensor in zip((IMAGE, *MASKS, *OUTPUTS), (*inputs, *outputs), strict=True)}
     with staged(folder) as draft:
         draft.mkdir()
         onnx.save(model, draft / NETWORK)
-        np.savez_compressed(
-            draft / ARRAYS, **arrays | {name: arrays[name] > 0 for name in MASKS}, **asdict(memory)
-        )
+        np.savez_compressed(draft / ARRAYS, **arrays | {name: arrays[name] > 0 for name in MASKS}, **asdict(memory))
         (draft / SPEC).write_text(spec.model_dump_json(indent=2), encoding="utf-8")
         PoseNet(draft, "onnxruntime")  # A network that does not load never replaces one that does.

@@ -29,9 +29,7 @@ class Images:
         self.steps = math.ceil(view_count(shards) / BATCH)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self._examples.read(
-            self._shards[index], np.random.default_rng([self._epoch, index]), self._augment
-        )
+        return self._examples.read(self._shards[index], np.random.default_rng([self._epoch, index]), self._augment)
 
     def batches(self, epoch: int) -> Iterator[np.ndarray]:
         self._epoch, rng = epoch, np.random.default_rng(epoch)
@@ -63,9 +61,7 @@ class Features:
         def extract(index: int) -> np.ndarray:
             images = examples.read(shards[index], np.random.default_rng([0, index]), augment)
             with torch.inference_mode():
-                features = torch.cat(
-                    [trunk(part) for part in inputs_of(images, torch.device("cpu")).split(4)]
-                )
+                features = torch.cat([trunk(part) for part in inputs_of(images, torch.device("cpu")).split(4)])
             return records(features.numpy(), images["pose"], images["points"], images["in_site"])
 
         trunk.eval()
@@ -86,17 +82,13 @@ class Features:
         self.steps = math.ceil(len(self._records) / BATCH)
 
     def batches(self, epoch: int) -> Iterator[np.ndarray]:
-        for chosen in np.array_split(
-            np.random.default_rng(epoch).permutation(len(self._records)), self.steps
-        ):
+        for chosen in np.array_split(np.random.default_rng(epoch).permutation(len(self._records)), self.steps):
             yield self._records[chosen]
 
 
 Feed = Images | Features
 
 
-def features_of(
-    network_trunk: nn.Module, feed: Feed, batch: np.ndarray, device: torch.device
-) -> torch.Tensor:
+def features_of(network_trunk: nn.Module, feed: Feed, batch: np.ndarray, device: torch.device) -> torch.Tensor:
     inputs = inputs_of(batch, device)
     return inputs if isinstance(feed, Features) else network_trunk(inputs)

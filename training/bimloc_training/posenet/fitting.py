@@ -129,9 +129,7 @@ class Fitting:
             owner, name = key.split("/")
             owners.setdefault(owner, {})[name] = value
         self.network.load_state_dict(owners.pop("network"))
-        optimiser.load_state_dict(
-            {**optimiser.state_dict(), "state": {int(index): owners[index] for index in owners}}
-        )
+        optimiser.load_state_dict({**optimiser.state_dict(), "state": {int(index): owners[index] for index in owners}})
         with safe_open(path, "pt") as checkpoint:
             return json.loads(checkpoint.metadata()["history"])
 

@@ -35,9 +35,7 @@ class Trunk(nn.Module):
 
     def __init__(self, googlenet: GoogLeNet, mean_image: Tensor) -> None:
         super().__init__()
-        self.stages = nn.ModuleList(
-            nn.Sequential(*(getattr(googlenet, name) for name in stage)) for stage in _STAGES
-        )
+        self.stages = nn.ModuleList(nn.Sequential(*(getattr(googlenet, name) for name in stage)) for stage in _STAGES)
         self.register_buffer("mean_image", mean_image)
         if len(mean_image) == 1:  # The same as showing it the one channel three times.
             first = googlenet.conv1.conv
@@ -98,7 +96,5 @@ class PaperNetwork(Network):
     def loss(self, features: Tensor, targets: Targets) -> Tensor:
         main = self._regress(features[-1], *self.draw_masks(len(targets.poses)))
         others = (head(side) for head, side in zip(self.auxiliaries, features, strict=False))
-        first, *rest = (
-            beta_loss(predicted, targets, self.scale_m, self.beta) for predicted in (main, *others)
-        )
+        first, *rest = (beta_loss(predicted, targets, self.scale_m, self.beta) for predicted in (main, *others))
         return first + _AUXILIARY_WEIGHT * sum(rest)

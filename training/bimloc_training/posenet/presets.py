@@ -38,9 +38,7 @@ class Preset:
     build: Callable[[Ingredients], Network]
     cpu_epochs: int
     gpu_epochs: int
-    as_published: bool = (
-        False  # Adagrad at a fixed rate, the trunk always tuned, and no other buildings shown.
-    )
+    as_published: bool = False  # Adagrad at a fixed rate, the trunk always tuned, and no other buildings shown.
 
 
 def _in_cells(cell_px: int, cells: int) -> Callable[[Camera], tuple[int, int]]:
@@ -69,9 +67,7 @@ def _anchored(trunk: trunks.TimmTrunk, given: Ingredients) -> Network:
 
 def _dinov2(given: Ingredients) -> Network:
     size = given.examples.camera.size[::-1]
-    return _anchored(
-        trunks.TimmTrunk(trunks.DINOV2, 8, given.examples.kind, given.weights, img_size=size), given
-    )
+    return _anchored(trunks.TimmTrunk(trunks.DINOV2, 8, given.examples.kind, given.weights, img_size=size), given)
 
 
 def _mobile(given: Ingredients) -> Network:
@@ -81,13 +77,9 @@ def _mobile(given: Ingredients) -> Network:
 def _paper(given: Ingredients) -> Network:
     googlenet, rng = trunks.pretrained_googlenet(given.weights), np.random.default_rng(0)
     shards = rng.permutation(given.dataset.recipe.shard_count)[:25]
-    images = np.concatenate(
-        [given.examples.read((given.dataset, shard), rng, False)["input"] for shard in shards]
-    )
+    images = np.concatenate([given.examples.read((given.dataset, shard), rng, False)["input"] for shard in shards])
     mean_image = torch.from_numpy(images.mean(axis=0, dtype=np.float32))
-    return PaperNetwork(
-        googlenet, mean_image, given.examples.scale_m, PAPER_BETA if given.beta is None else given.beta
-    )
+    return PaperNetwork(googlenet, mean_image, given.examples.scale_m, PAPER_BETA if given.beta is None else given.beta)
 
 
 PRESETS = {

@@ -128,9 +128,7 @@ def _examples(preset: Preset, dataset: Dataset, kind: str) -> Examples:
     if dataset.style.lines and kind != "gradmag":
         raise BimlocError(f"renders in the {dataset.style.name} style have no colour; use --input gradmag")
     if dataset.recipe.views < FEWEST_VIEWS:
-        raise BimlocError(
-            f"{dataset.recipe.views} views are too few to train on; render at least {FEWEST_VIEWS}"
-        )
+        raise BimlocError(f"{dataset.recipe.views} views are too few to train on; render at least {FEWEST_VIEWS}")
     camera, positions = dataset.recipe.camera, poses.position_of(dataset.poses)
     scale_m = max(2.0, float(np.linalg.norm(positions.std(axis=0))))
     centre_m = tuple(positions.mean(axis=0).tolist())
@@ -139,15 +137,10 @@ def _examples(preset: Preset, dataset: Dataset, kind: str) -> Examples:
 
 def _split(dataset: Dataset, kept_share: float) -> tuple[list[Shard], list[Shard]]:
     """Shards to train on, and shards kept for validation. Both are spread over the building."""
-    shards = [
-        (dataset, number)
-        for number in np.random.default_rng(0).permutation(dataset.recipe.shard_count).tolist()
-    ]
+    shards = [(dataset, number) for number in np.random.default_rng(0).permutation(dataset.recipe.shard_count).tolist()]
     kept = min(math.ceil(kept_share * len(shards)), 50)
     return shards[kept:], shards[:kept]
 
 
 def _readings(answers: Answers, memory: Memory) -> list[Reading]:
-    return [
-        Reading.of(samples, seen, memory) for samples, seen in zip(answers.samples, answers.seen, strict=True)
-    ]
+    return [Reading.of(samples, seen, memory) for samples, seen in zip(answers.samples, answers.seen, strict=True)]

@@ -22,18 +22,14 @@ class TimmTrunk(nn.Module):
     gain: Tensor
     shift: Tensor
 
-    def __init__(
-        self, name: str, last: int, kind: InputKind, weights: Path | None, **options: object
-    ) -> None:
+    def __init__(self, name: str, last: int, kind: InputKind, weights: Path | None, **options: object) -> None:
         super().__init__()
         with _loading(name, weights):
             overlay = {"file": str(weights)} if weights else None
             self.model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
         self.last = last
         self.model.prune_intermediate_layers([last], prune_head=True)
-        mean, deviation = (
-            torch.tensor(self.model.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std")
-        )
+        mean, deviation = (torch.tensor(self.model.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
         # Dark lines on white pass for a drawing, which a pretrained trunk reads far better than its negative.
         slope, offset = (-1, 1) if kind == "gradmag" else (1, 0)
         self.register_buffer("gain", slope / deviation)
@@ -41,9 +37,7 @@ class TimmTrunk(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         normalised = image * self.gain + self.shift
-        return self.model.forward_intermediates(
-            normalised, indices=[self.last], norm=True, intermediates_only=True
-        )[0]
+        return self.model.forward_intermediates(normalised, indices=[self.last], norm=True, intermediates_only=True)[0]
 
 
 def bare_googlenet() -> torchvision.models.GoogLeNet:
@@ -54,16 +48,10 @@ def pretrained_googlenet(weights: Path | None) -> torchvision.models.GoogLeNet:
     network = bare_googlenet()
     with _loading("GoogLeNet", weights):
         published = torchvision.models.GoogLeNet_Weights.IMAGENET1K_V1
-        state = (
-            timm.models.load_state_dict(str(weights))
-            if weights
-            else published.get_state_dict(check_hash=True)
-        )
+        state = timm.models.load_state_dict(str(weights)) if weights else published.get_state_dict(check_hash=True)
         # The classifiers are not used, and a file of Places weights has other sizes for them.
         network.fc = nn.Identity()
-        network.load_state_dict(
-            {key: value for key, value in state.items() if not key.startswith(("fc.", "aux"))}
-        )
+        network.load_state_dict({key: value for key, value in state.items() if not key.startswith(("fc.", "aux"))})
     return network
 
 
@@ -76,6 +64,4 @@ def _loading(name: str, weights: Path | None) -> Iterator[None]:
     except Exception as error:  # Downloaders and deserialisers share no base exception.
         if weights:
             raise BimlocError(f"{weights} does not hold weights for {name}") from error
-        raise BimlocError(
-            f"cannot download the weights of {name}; go online, or give a file with --weights"
-        ) from error
+        raise BimlocError(f"cannot download the weights of {name}; go online, or give a file with --weights") from error

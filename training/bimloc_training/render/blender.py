@@ -90,7 +90,5 @@ class Blender:
             if _DONE in line:
                 return
             last.append(line.strip())
-        cause = next(
-            (line for line in reversed(last) if "Error" in line), f"exit status {self._process.wait()}"
-        )
+        cause = next((line for line in reversed(last) if "Error" in line), f"exit status {self._process.wait()}")
         raise BimlocError(f"Blender stopped: {cause}")

@@ -64,9 +64,7 @@ def make_material(traced: bool) -> Any:
     colour = node("Attribute", {}, attribute_name="colour")
     if traced:
         where = node("NewGeometry", {})["Position"]
-        size, cells, grain = node(
-            "SeparateXYZ", {0: node("Attribute", {}, attribute_name="pattern")["Vector"]}
-        )
+        size, cells, grain = node("SeparateXYZ", {0: node("Attribute", {}, attribute_name="pattern")["Vector"]})
         # The odd shift keeps the borders of cells off the planes on which floors and walls lie.
         scaled = node("VectorMath", {0: where, 1: size, 2: (0.37, 0.37, 0.37)}, operation="MULTIPLY_ADD")[0]
         blocks = node("TexWhiteNoise", {0: node("VectorMath", {0: scaled}, operation="FLOOR")[0]})[0]
@@ -105,9 +103,7 @@ def make_mesh(job: Job) -> Any:
 def render_job(folder: Path) -> None:
     job = dict(np.load(folder / "job.npz"))
     scene, data = bpy.context.scene, bpy.data
-    data.batch_remove(
-        [*data.objects, *data.meshes, *data.materials, *data.lights, *data.cameras, *data.worlds]
-    )
+    data.batch_remove([*data.objects, *data.meshes, *data.materials, *data.lights, *data.cameras, *data.worlds])
     configure(scene, job)
 
     def add(content: Any) -> Any:

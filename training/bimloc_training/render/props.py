@@ -58,10 +58,7 @@ def armchair(rng: Generator) -> Prop:
 def shelves(rng: Generator) -> Prop:
     width, height = rng.uniform((0.5, 0.7), (1.1, 2.0))
     boards = [box((0.35, width, 0.03), (0, 0, z)) for z in np.arange(0.05, height, 0.36)]
-    goods = [
-        box(rng.uniform((0.15, 0.1, 0.1), (0.3, width, 0.3)), (0, 0, z))
-        for z in np.arange(0.08, height, 0.36)
-    ]
+    goods = [box(rng.uniform((0.15, 0.1, 0.1), (0.3, width, 0.3)), (0, 0, z)) for z in np.arange(0.08, height, 0.36)]
     return [
         (Finish.PLAIN, np.vstack([*boards, _legs(0.35, width, height, 0.03)])),
         (Finish.PICTURE, np.vstack(goods)),
@@ -103,10 +100,7 @@ def small_things(rng: Generator) -> Prop:
         if rng.random() < 0.5:
             shape = box(rng.uniform((0.05, 0.05, 0.002), (0.35, 0.35, 0.2)), foot)
         else:
-            shape = (
-                lathe(rng.uniform(0.2, 1, 3) * rng.uniform(0.04, 0.16), np.sort(rng.uniform(0, 0.3, 3)), 7)
-                + foot
-            )
+            shape = lathe(rng.uniform(0.2, 1, 3) * rng.uniform(0.04, 0.16), np.sort(rng.uniform(0, 0.3, 3)), 7) + foot
         things.append((Finish.PICTURE if rng.random() < 0.5 else Finish.PLAIN, shape))
     return things
 
@@ -143,8 +137,6 @@ def ceiling_lamp(rng: Generator) -> Prop:
     return [(Finish.LAMP, box(size, (0, 0, -size[2])))]
 
 
-ON_FLOORS: tuple[Maker, ...] = (
-    (chair,) * 6 + (plant,) * 3 + (crate, crate, table, armchair, shelves, stand, bundle)
-)
+ON_FLOORS: tuple[Maker, ...] = (chair,) * 6 + (plant,) * 3 + (crate, crate, table, armchair, shelves, stand, bundle)
 ON_WALLS: tuple[Maker, ...] = (poster, poster, poster, radiator, panel, fitting, fitting)
 ON_FRONTS: tuple[Maker, ...] = (panel, fitting, fitting)

@@ -42,15 +42,11 @@ def _split(room: Room, largest_m2: float, rng: Generator) -> list[Room]:
     is_corridor = rng.random() < 0.3
     axis = int(size.argmin()) if is_corridor and size.min() > 4.6 else axis
     first, second = room.copy(), room.copy()
-    first[1, axis] = second[0, axis] = room[0, axis] + rng.uniform(
-        1.6, 2.4 if is_corridor else size[axis] - 2
-    )
+    first[1, axis] = second[0, axis] = room[0, axis] + rng.uniform(1.6, 2.4 if is_corridor else size[axis] - 2)
     return ([first] if is_corridor else _split(first, largest_m2, rng)) + _split(second, largest_m2, rng)
 
 
-def _wall(
-    axis: int, at: float, span: np.ndarray, room_m: float, is_outer: bool, rng: Generator
-) -> list[Element]:
+def _wall(axis: int, at: float, span: np.ndarray, room_m: float, is_outer: bool, rng: Generator) -> list[Element]:
     """The wall across `axis`, built along x from 0 and then put in place."""
     length, thickness = span[1] - span[0], rng.uniform(0.2, 0.6) if is_outer else rng.uniform(0.08, 0.3)
 
@@ -129,8 +125,7 @@ def _obstacles(room: Room, height_m: float, rng: Generator) -> list[Element]:
 
 def _places(rooms: list[Room], obstacles: list[Element]) -> np.ndarray:
     grids = (
-        np.meshgrid(*(np.arange(low + 0.5, high - 0.5, PLACE_SPACING_M) for low, high in room.T))
-        for room in rooms
+        np.meshgrid(*(np.arange(low + 0.5, high - 0.5, PLACE_SPACING_M) for low, high in room.T)) for room in rooms
     )
     places = np.vstack([np.column_stack([x.ravel(), y.ravel(), np.zeros(x.size)]) for x, y in grids])
     for _, triangles in obstacles:
@@ -143,9 +138,7 @@ def _assemble(elements: list[Element], places: np.ndarray) -> Building:
     triangles = np.vstack([shape for _, shape in elements])
     numbers = np.repeat(np.arange(len(elements), dtype=np.int32), [len(shape) for _, shape in elements])
     surfaces = np.array([surface for surface, _ in elements], np.uint8)[numbers]
-    surfaces[(surfaces == Surface.CEILING) & (np.abs(normals_and_areas(triangles)[0][:, 2]) < 0.5)] = (
-        Surface.WALL
-    )
+    surfaces[(surfaces == Surface.CEILING) & (np.abs(normals_and_areas(triangles)[0][:, 2]) < 0.5)] = Surface.WALL
     faces = np.arange(3 * len(triangles), dtype=np.int32).reshape(-1, 3)
     storey = Storey(name="Ground", elevation_m=0, area_m2=len(places) * PLACE_SPACING_M**2)
     return Building(

@@ -54,9 +54,7 @@ def render_site(
     )
     folder = site.renders / style.name
     if not replace and folder.exists() and Dataset.open(folder).recipe != recipe:
-        raise BimlocError(
-            f"{folder} holds renders with another camera, route or count; pass --replace to drop them"
-        )
+        raise BimlocError(f"{folder} holds renders with another camera, route or count; pass --replace to drop them")
     with exclusive(site):
         dataset = render_dataset(site, folder, recipe, track)
         render_companions(site, dataset, track)
@@ -96,9 +94,7 @@ def render_camera(camera: Camera) -> Camera:
     return Camera.centred(width, height, focal_px)
 
 
-def render_dataset(
-    site: Site, folder: Path, recipe: Recipe, track: Track, views: np.ndarray | None = None
-) -> Dataset:
+def render_dataset(site: Site, folder: Path, recipe: Recipe, track: Track, views: np.ndarray | None = None) -> Dataset:
     """Finish the dataset in `folder`, starting anew if it has another recipe. `views` overrides the drawn poses."""
     dataset = Dataset(folder, recipe)
     started = folder.exists() and Dataset.open(folder).recipe == recipe
@@ -139,9 +135,7 @@ def _render_shards(dataset: Dataset, sight: Sight, track: Track) -> None:
         seen = sight
         if recipe.elsewhere:
             seen = Sight(random_building(rng))
-            views = viewpoints.over_free_space(
-                seen, height_range_m, len(views), rng, tilted_like=dataset.poses
-            )
+            views = viewpoints.over_free_space(seen, height_range_m, len(views), rng, tilted_like=dataset.poses)
         blender = idle.get()
         try:
             arrays = dataset.style.render(blender, seen, recipe.camera, views, rng)
@@ -164,8 +158,6 @@ def _save_contact_sheet(dataset: Dataset) -> None:
     images = [np.atleast_3d(next(dataset.views(shard, rng)).image) for shard in shards]
     columns = min(5, len(images))
     images += [np.zeros_like(images[0])] * (-len(images) % columns)
-    sheet = np.vstack(
-        [np.hstack(images[start : start + columns]) for start in range(0, len(images), columns)]
-    )
+    sheet = np.vstack([np.hstack(images[start : start + columns]) for start in range(0, len(images), columns)])
     with staged(dataset.contact_sheet) as draft:
         cv2.imencode(".jpg", sheet[..., ::-1])[1].tofile(draft)

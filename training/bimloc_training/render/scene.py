@@ -46,9 +46,7 @@ def furnished_scene(sight: Sight, views: np.ndarray, rng: Generator) -> Scene:
         prop = [(finish, placed(triangles, position, yaw)) for finish, triangles in make(rng)]
         corners = np.vstack([triangles for _, triangles in prop]).reshape(-1, 3)
         low, high = corners.min(axis=0), corners.max(axis=0)
-        blocks_camera = (
-            ((eyes.data > low - (0.3, 0.3, 0.7)) & (eyes.data < high + (0.3, 0.3, 0.9))).all(axis=1).any()
-        )
+        blocks_camera = ((eyes.data > low - (0.3, 0.3, 0.7)) & (eyes.data < high + (0.3, 0.3, 0.9))).all(axis=1).any()
         if not blocks_camera and (support is None or _is_supported(sight, corners, position, support)):
             added += prop
     sizes = [len(triangles) for _, triangles in added]
@@ -88,16 +86,12 @@ def _hang_doors(scene: Scene, sight: Sight, eyes: KDTree, rng: Generator) -> pro
         if eyes.query(middle)[0] < 0.9 or rng.random() < _OPEN_SHARE[is_inner]:
             hinge = foot + np.r_[along, 0] * rng.choice([-0.5, 0.5])
             swings = rng.permutation([-1, 1]) * rng.uniform(1.3, 1.7)
-            swing = max(
-                swings, key=lambda angle: min(0.9, eyes.query(placed(middle - hinge, hinge, angle))[0])
-            )
+            swing = max(swings, key=lambda angle: min(0.9, eyes.query(placed(middle - hinge, hinge, angle))[0]))
             scene.triangles[faces] = placed(scene.triangles[faces] - hinge, hinge, swing)
     return frames
 
 
-Spot = tuple[
-    Maker, np.ndarray, float, np.ndarray | None
-]  # What, where, its heading, and its support's normal.
+Spot = tuple[Maker, np.ndarray, float, np.ndarray | None]  # What, where, its heading, and its support's normal.
 
 
 def _floor_spots(sight: Sight, eyes: KDTree, rng: Generator) -> list[Spot]:
@@ -122,9 +116,7 @@ def _seats(sight: Sight, places: np.ndarray, rng: Generator) -> list[Spot]:
     headings = rng.integers(4, size=len(places)) * np.pi / 2
     ahead = np.column_stack([np.cos(headings), np.sin(headings), np.zeros(len(places))])
     hits = sight.cast(places + 0.5 * ahead + _UP, -_UP)
-    at_table = (sight.building.surfaces[hits.faces] == Surface.FURNITURE) & (
-        np.abs(hits.distances - 0.26) < 0.08
-    )
+    at_table = (sight.building.surfaces[hits.faces] == Surface.FURNITURE) & (np.abs(hits.distances - 0.26) < 0.08)
     taken = np.flatnonzero(at_table & (rng.random(len(places)) < rng.random()))
     return [(props.chair, places[i] + 0.2 * ahead[i], headings[i] + rng.normal(0, 0.2), None) for i in taken]
 

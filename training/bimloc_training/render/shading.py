@@ -59,14 +59,10 @@ def _materials(passes: Passes, normals: np.ndarray, rng: Generator) -> np.ndarra
     u = np.cross(np.where(upright[:, None], (0, 0, 1), walls[0]), normals)
     axes = np.stack([u.T, np.cross(normals, u).T]) * repeats[of_face]
     axes = np.where((rng.random(count) < 0.4)[of_face], axes[::-1], axes)
-    return np.vstack([np.array(per_group)[:, of_face], *axes, rng.random((2, count))[:, of_face]]).astype(
-        np.float32
-    )
+    return np.vstack([np.array(per_group)[:, of_face], *axes, rng.random((2, count))[:, of_face]]).astype(np.float32)
 
 
-def _paint(
-    passes: Passes, geometry: Geometry, height_m: float, focal_px: float, rng: Generator
-) -> np.ndarray:
+def _paint(passes: Passes, geometry: Geometry, height_m: float, focal_px: float, rng: Generator) -> np.ndarray:
     """(3, H, W) reflectance. Each face has two materials, to show skirting, dadoes and changes of flooring."""
     faces, points = geometry.faces, geometry.points
     kinds = passes.kinds.take(faces)
@@ -106,9 +102,7 @@ def _light(geometry: Geometry, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     light *= 1 - np.float32(rng.uniform(0.1, 0.7)) * behind
     size = light.shape[::-1]
     patches = cv2.resize(rng.normal(size=(5, 7)).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
-    light *= 1 + np.float32(rng.uniform(0, 0.25)) * np.clip(
-        patches * np.float32(rng.uniform(0.4, 1.5)), -1, 1
-    )
+    light *= 1 + np.float32(rng.uniform(0, 0.25)) * np.clip(patches * np.float32(rng.uniform(0.4, 1.5)), -1, 1)
     glossy = (normals[2] > 0.9) * np.float32(rng.random() ** 2 * 0.3)
     return light, glossy * np.maximum(patches, 0) * (1 - np.minimum(geometry.slants, 1))
 

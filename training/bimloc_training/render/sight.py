@@ -27,16 +27,12 @@ class Sight:
         self._rays = RayMeshIntersector(trimesh.Trimesh(building.vertices, building.faces, process=False))
 
     def cast(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
-        origins, directions = (
-            np.array(rays, dtype=float) for rays in np.broadcast_arrays(origins, directions)
-        )
+        origins, directions = (np.array(rays, dtype=float) for rays in np.broadcast_arrays(origins, directions))
         faces = self._rays.intersects_first(origins, directions)
         normals = self.normals[faces]
         approach = np.einsum("ij,ij->i", normals, directions)
         gap = np.einsum("ij,ij->i", normals, self.triangles[faces, 0] - origins)
-        distances = np.divide(
-            gap, approach, out=np.full(len(faces), np.inf), where=(faces >= 0) & (approach != 0)
-        )
+        distances = np.divide(gap, approach, out=np.full(len(faces), np.inf), where=(faces >= 0) & (approach != 0))
         return Hits(faces, distances, -np.sign(approach)[:, None] * normals)
 
     def floor_heights(self, positions: np.ndarray) -> np.ndarray:

@@ -25,9 +25,7 @@ class Style:
     furnished: bool = False
     lines: bool = False  # Its images stand for gradmag images, not for photos.
 
-    def render(
-        self, blender: Blender, sight: Sight, camera: Camera, views: np.ndarray, rng: Generator
-    ) -> dict:
+    def render(self, blender: Blender, sight: Sight, camera: Camera, views: np.ndarray, rng: Generator) -> dict:
         """The arrays of one shard: `poses`, with `images` or the fields of Passes."""
         scene = furnished_scene(sight, views, rng) if self.furnished else bare_scene(sight, views)
         match self.look:

@@ -62,9 +62,7 @@ def picture(rng: Generator) -> np.ndarray:
         elif form < 0.85:
             cv2.rectangle(canvas, (x - radius, y), (x + radius, y + int(rng.integers(2 * radius))), shade, -1)
         else:
-            cv2.putText(
-                canvas, f"{rng.integers(1 << 40):x}", (x - 40, y), cv2.FONT_HERSHEY_SIMPLEX, 0.5, shade
-            )
+            cv2.putText(canvas, f"{rng.integers(1 << 40):x}", (x - 40, y), cv2.FONT_HERSHEY_SIMPLEX, 0.5, shade)
     return canvas / 255 + 0.06 * _noise(rng, 1.0)
 
 
@@ -79,9 +77,7 @@ def _atlas() -> np.ndarray:
     squared_frequency = np.fft.fftfreq(SIZE)[:, None] ** 2 + np.fft.rfftfreq(SIZE) ** 2
     blurs = [np.exp(-2 * (np.pi * 0.4 * 2**level) ** 2 * squared_frequency) for level in range(LEVELS)]
     spectra = [np.fft.rfft2(family(rng).clip(0, 1)) for family in FAMILIES for _ in range(VARIANTS)]
-    cells = [
-        [np.pad(np.fft.irfft2(spectrum * blur), (0, 1), "wrap") for blur in blurs] for spectrum in spectra
-    ]
+    cells = [[np.pad(np.fft.irfft2(spectrum * blur), (0, 1), "wrap") for blur in blurs] for spectrum in spectra]
     return (np.block(cells).clip(0, 1) * 255).astype(np.uint8)
 
 

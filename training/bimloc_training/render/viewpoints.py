@@ -74,7 +74,5 @@ def _with_a_view(sight: Sight, candidates: np.ndarray, count: int, min_depth_m: 
     depths = sight.cast(origins, directions).distances.reshape(-1, len(_PROBES))
     usable = candidates[(np.median(depths, axis=1) > min_depth_m) & (depths.min(axis=1) > 0.15)]
     if len(usable) < count:
-        raise BimlocError(
-            "nearly every pose is pressed against a wall; check the route and the camera height"
-        )
+        raise BimlocError("nearly every pose is pressed against a wall; check the route and the camera height")
     return usable[:count]
