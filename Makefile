@@ -7,7 +7,7 @@ BPY_PYTHON ?= $(shell $(PYTHON) -c 'import sys; print(sys.executable if sys.vers
 .PHONY: demo test install
 
 demo: install
-	$(BIN)/bimloc demo
+	$(BIN)/bimloc demo $(ARGS)
 
 test: install .venv/.dev
 	$(BIN)/ruff check .

@@ -6,10 +6,12 @@
   <maintainer email="bimloc@example.org">The bimloc_ros contributors</maintainer>
   <license file="LICENSE">MIT</license>
 
-  <!-- ONNX Runtime, pydantic 2 and Typer come from pip; see docs/robot.md. -->
+  <!-- ONNX Runtime, Numba, pydantic 2 and Typer come from pip; see docs/robot.md. -->
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>

@@ -12,12 +12,14 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["bimloc_ros*"]) + find_packages("training"),
     package_dir={"bimloc_training": "training/bimloc_training"},
-    package_data={"bimloc_training.demo": ["loopback.xml"]},
+    package_data={"bimloc_training.demo": ["loopback.xml"], "bimloc_training.structure": ["head.onnx"]},
     install_requires=[
         "matplotlib>=3.6",
+        "numba>=0.59",
         "numpy>=1.26",
         "onnxruntime>=1.17",
         "opencv-python-headless>=4.8",
+        "pillow>=9",
         "pydantic>=2.5",
         "pyyaml>=5.4",
         "rich>=13",
@@ -27,7 +29,6 @@ setup(
     extras_require={
         "gpu": ["onnx>=1.16", "torch>=2.6"],
         "training": [
-            "embreex",
             "filelock",
             "ifcopenshell>=0.9",
             "onnx>=1.16",

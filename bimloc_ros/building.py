@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
+from scipy.spatial import KDTree
 
 PLACE_SPACING_M = 0.25
 
@@ -39,6 +41,14 @@ class Building:
     place_storeys: np.ndarray  # (P,) int32, into storeys
     storeys: tuple[Storey, ...]
     offset_m: tuple[float, float, float] = (0.0, 0.0, 0.0)  # model coordinates = site coordinates + offset
+
+    @cached_property
+    def place_tree(self) -> KDTree:
+        return KDTree(self.places)
+
+    def places_under(self, cameras: np.ndarray, count: int = 1) -> np.ndarray:
+        """The number of the place at which each camera stands, or those of the nearest few."""
+        return self.place_tree.query(cameras - (0, 0, 1), min(count, len(self.places)))[1]
 
     @property
     def triangles(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from bimloc_ros.errors import BimlocError
 
 app = typer.Typer(
     help="Find a camera's pose in a building from the building's model.\n\n"
-    "For example: build house.ifc --out site; render site --camera camera.yaml; train site; locate site photo.jpg",
+    "For example: bimloc build house.ifc --out site; bimloc locate site photo.jpg --camera camera.yaml",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -24,16 +24,20 @@ SiteFolder = Annotated[Path, typer.Argument(metavar="SITE", help="A folder made 
 Units = Annotated[str | None, typer.Option(help="A mesh's units: m, cm, mm, ft or in.")]
 Up = Annotated[str | None, typer.Option(help="A mesh's up axis: y or z.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
-Estimator = Annotated[str, typer.Option(help="auto or posenet.")]
+Estimator = Annotated[str, typer.Option(help="auto, posenet or structure.")]
+Weights = Annotated[Path | None, typer.Option(help="The trunk's pretrained weights, to skip the download.")]
 Backend = Annotated[str, typer.Option(help="auto, tensorrt, torch or onnxruntime.")]
 
 
 @app.command()
-def demo(out: Annotated[Path, typer.Option(help="Where to work.")] = Path("bimloc-demo")) -> None:
-    """Build, train and localise in a sample building, through the real node."""
+def demo(
+    out: Annotated[Path, typer.Option(help="Where to work.")] = Path("bimloc-demo"),
+    posenet: Annotated[bool, typer.Option("--posenet", help="Render, train and use a PoseNet.")] = False,
+) -> None:
+    """Localise along a walk in a sample building, through the real node."""
     from bimloc_training.demo.run import run_demo
 
-    summary, picture = run_demo(out, console.track)
+    summary, picture = run_demo(out, posenet, console.track)
     console.print_summary(summary)
     print(f"True and estimated poses: {picture}")
 
@@ -62,11 +66,14 @@ def build(
     units: Units = None,
     up: Up = None,
     replace: Annotated[bool, typer.Option("--replace", help="Drop an old site's renders and network.")] = False,
+    weights: Weights = None,
 ) -> None:
     """Make a site from a model."""
     from bimloc_training.build import build_site
 
-    site = build_site(model, out, storey=storey, camera_height_m=camera_height, units=units, up=up, replace=replace)
+    site = build_site(
+        model, out, storey=storey, camera_height_m=camera_height, units=units, up=up, replace=replace, weights=weights
+    )
     console.print_building(site.building, site.manifest.notes)
     print(f"Plans: {site.plans}")
 
@@ -110,7 +117,7 @@ def train(
     kind: Annotated[str, typer.Option("--input", help="gradmag or colour.")] = "gradmag",
     epochs: Annotated[int | None, typer.Option(min=1, help="Else the preset's default.")] = None,
     beta: Annotated[float | None, typer.Option(min=0, help="Weight of rotation in the loss.")] = None,
-    weights: Annotated[Path | None, typer.Option(help="The trunk's pretrained weights, to skip the download.")] = None,
+    weights: Weights = None,
 ) -> None:
     """Train the site's Bayesian PoseNet on its renders. Run it again to resume."""
     from bimloc_ros.site import Site
@@ -138,6 +145,9 @@ def locate(
     site: SiteFolder,
     images: Annotated[list[str], typer.Argument(metavar="IMAGE...")],
     camera: Annotated[Path | None, typer.Option(help="Their calibration; else the camera given to `render`.")] = None,
+    odometry: Annotated[Path | None, typer.Option(help="A CSV of poses that joins images into sequences.")] = None,
+    storey: Annotated[str | None, typer.Option(help="The storey that they were taken on.")] = None,
+    near: Annotated[tuple[float, float, float] | None, typer.Option(metavar="X Y RADIUS", help="Their area.")] = None,
     estimator: Estimator = "auto",
     backend: Backend = "auto",
     as_json: Json = False,
@@ -146,19 +156,22 @@ def locate(
     from bimloc_ros.camera import Camera
     from bimloc_ros.estimate import Estimate
     from bimloc_ros.localizer import Localizer
+    from bimloc_ros.photos import locate_photos
+    from bimloc_ros.pose_table import read_pose_table
 
-    calibration = Camera.load(camera) if camera else None
-    localizer = Localizer(site, estimator=estimator, backend=backend)
+    calibration, steps = Camera.load(camera) if camera else None, read_pose_table(odometry) if odometry else None
+    localizer = Localizer(site, estimator=estimator, backend=backend, storey=storey, near=near)
     faults = []
-    for image in images:
-        try:
-            estimate = localizer.update_from_file(image, calibration)
-        except BimlocError as error:
-            faults.append(str(error))
-            estimate = Estimate(reason=str(error))
-            if not as_json:
-                continue
-        print(json.dumps({"image": image, **estimate.as_json()}) if as_json else console.describe(image, estimate))
+    for image, answer in zip(
+        images, locate_photos(localizer, list(map(Path, images)), calibration, steps), strict=True
+    ):
+        if isinstance(answer, BimlocError):
+            faults.append(str(answer))
+        if as_json:
+            estimate = Estimate(reason=str(answer)) if isinstance(answer, BimlocError) else answer
+            print(json.dumps({"image": image, **estimate.as_json()}))
+        elif isinstance(answer, Estimate):
+            print(console.describe(image, answer))
     if faults:
         raise BimlocError(faults[0] + (f" (and {len(faults) - 1} more images)" if faults[1:] else ""))
 
@@ -166,24 +179,17 @@ def locate(
 @app.command()
 def evaluate(
     site: SiteFolder,
-    photo_set: Annotated[Path, typer.Argument(help="A folder with poses.csv, camera.yaml and the images.")],
+    photo_set: Annotated[Path, typer.Argument(help="A folder with camera.yaml, and poses.csv or odometry.csv.")],
     estimator: Estimator = "auto",
     backend: Backend = "auto",
     as_json: Json = False,
 ) -> None:
-    """Measure the errors on photos whose poses are known."""
-    from bimloc_ros.camera import Camera
-    from bimloc_ros.evaluation import summarise
+    """Measure the errors on photos whose poses are known, each alone and as sequences."""
+    from bimloc_ros.evaluation import evaluate_photo_set
     from bimloc_ros.localizer import Localizer
-    from bimloc_ros.pose_table import read_pose_table
 
-    truth, camera = read_pose_table(photo_set / "poses.csv"), Camera.load(photo_set / "camera.yaml")
-    if not truth.images:
-        raise BimlocError(f"{photo_set / 'poses.csv'} has no image column")
-    localizer = Localizer(site, estimator=estimator, backend=backend)
-    images = console.track(truth.images, "Locating", len(truth.images))
-    summary = summarise([localizer.update_from_file(image, camera) for image in images], truth.poses)
-    print(json.dumps(summary)) if as_json else console.print_summary(summary)
+    summaries = evaluate_photo_set(Localizer(site, estimator=estimator, backend=backend), photo_set, console.track)
+    print(json.dumps(summaries)) if as_json else console.print_summaries(summaries)
 
 
 @app.command()

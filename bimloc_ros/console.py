@@ -47,13 +47,20 @@ def print_summary(summary: Mapping[str, object]) -> None:
         print(f"  {name.replace('_', ' '):<30}{'none' if value is None else value}")
 
 
+def print_summaries(summaries: Mapping[str, Mapping[str, object]]) -> None:
+    table = Table("", *(Column(name.replace("_", " "), justify="right") for name in summaries))
+    for row in next(iter(summaries.values())):
+        table.add_row(row.replace("_", " "), *(str(summary[row]) for summary in summaries.values()))
+    Console().print(table)
+
+
 def describe(image: str, estimate: "Estimate") -> str:
     if not estimate.accepted or estimate.pose is None or estimate.covariance is None:
         return f"{image}: refused: {estimate.reason}"
     x, y, z = estimate.pose[:3, 3]
     heading_deg = math.degrees(math.atan2(estimate.pose[1, 2], estimate.pose[0, 2]))
     spread_m, spread_deg = (
-        math.sqrt(estimate.covariance[:3, :3].trace()),
+        math.sqrt(estimate.variance_m2),
         math.degrees(estimate.covariance[5, 5] ** 0.5),
     )
     return f"{image}: ({x:.2f}, {y:.2f}, {z:.2f}) ± {spread_m:.2f} m, heading {heading_deg:.0f}° ± {spread_deg:.0f}°"

@@ -1,21 +1,59 @@
 """Estimates against the truth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from scipy.spatial import KDTree
 
 from bimloc_ros import poses
 from bimloc_ros.building import Building
 from bimloc_ros.calibration import CHI2_95, squared_mahalanobis
+from bimloc_ros.camera import Camera
+from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.localizer import Localizer
+from bimloc_ros.photos import locate_photos
 from bimloc_ros.plan import draw_plan
+from bimloc_ros.pose_table import PoseTable, read_pose_table
+
+Summary = dict[str, float | None]
 
 
-def summarise(estimates: Sequence[Estimate], truths: np.ndarray) -> dict[str, float | None]:
+def evaluate_photo_set(localizer: Localizer, folder: Path, track: Callable[..., Iterable]) -> dict[str, Summary]:
+    """Summaries of single images and, where the set has odometry, of fused frames and of the sequences' ends."""
+    camera = Camera.load(folder / "camera.yaml")
+    truth, odometry = (
+        read_pose_table(path) if path.exists() else None for path in (folder / "poses.csv", folder / "odometry.csv")
+    )
+    listed = truth or odometry
+    if not (listed and listed.images):
+        raise BimlocError(f"{folder} has no poses.csv or odometry.csv with an image column")
+
+    def run(steps: PoseTable | None) -> list[Estimate]:
+        estimates = []
+        for answer in track(locate_photos(localizer, listed.images, camera, steps), "Locating", len(listed.images)):
+            if isinstance(answer, BimlocError):
+                raise answer
+            estimates.append(answer)
+        return estimates
+
+    def summary(estimates: list[Estimate], rows: Sequence[int]) -> Summary:
+        chosen = [estimates[row] for row in rows]
+        if truth:
+            return summarise(chosen, truth.poses[list(rows)])
+        return {"images": len(chosen), "accepted": sum(estimate.accepted for estimate in chosen)}
+
+    everything = range(len(listed.images))
+    summaries = {"single": summary(run(None), everything)}
+    if odometry:
+        fused, ends = run(odometry), {sequence: row for row, sequence in enumerate(listed.sequences)}
+        summaries |= {"fused": summary(fused, everything), "sequence_ends": summary(fused, list(ends.values()))}
+    return summaries
+
+
+def summarise(estimates: Sequence[Estimate], truths: np.ndarray) -> Summary:
     """Errors are 3D distance and full rotation angle. An image with no guess at all counts as infinitely wrong."""
     metres, degrees = np.full((2, len(truths)), np.inf)
     covered = np.zeros(len(truths), bool)
@@ -30,6 +68,8 @@ def summarise(estimates: Sequence[Estimate], truths: np.ndarray) -> dict[str, fl
         "images": len(truths),
         "median_m": _median(metres),
         "median_deg": _median(degrees),
+        "within_50cm_10deg": int(((metres <= 0.5) & (degrees <= 10)).sum()),
+        "within_25cm_5deg": int(((metres <= 0.25) & (degrees <= 5)).sum()),
         "accepted": int(accepted.sum()),
         "accepted_median_m": _median(metres[accepted]),
         "accepted_median_deg": _median(degrees[accepted]),
@@ -44,7 +84,7 @@ def _median(values: np.ndarray) -> float | None:
 
 def save_picture(building: Building, estimates: Sequence[Estimate], truths: np.ndarray, path: Path) -> None:
     """True and accepted poses on the plan of each storey that was visited."""
-    places = KDTree(building.places).query(poses.position_of(truths) - (0, 0, 1))[1]
+    places = building.places_under(poses.position_of(truths))
     storeys = building.place_storeys[places]
     visited = np.unique(storeys)
     figure = Figure(figsize=(10, 8 * len(visited)))

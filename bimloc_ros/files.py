@@ -1,10 +1,16 @@
-"""Writes that either happen whole or not at all."""
+"""Where files go, and writes that either happen whole or not at all."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+
+def cache_folder() -> Path:
+    """For what is slow to make and safe to delete."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bimloc")
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """Image files and ROS image messages as 8-bit RGB or grey arrays. Nothing here imports ROS."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 
+from bimloc_ros.camera import MAX_PIXELS
 from bimloc_ros.errors import BimlocError
 
 # Encoding: bytes per channel, channels, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
@@ -52,8 +55,15 @@ def read_image(path: Path | str) -> np.ndarray:
 def decode_compressed(data: Any) -> np.ndarray:
     """From the bytes of a JPEG, a PNG or another image file."""
     try:
+        # Pillow reads only the header and checksums, and finds a cut file without libpng's complaints.
+        with Image.open(BytesIO(data)) as header:
+            if header.width * header.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            header.verify()
         image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
-    except cv2.error:
+    except Image.DecompressionBombError as error:
+        raise BimlocError(f"it has over {MAX_PIXELS:,} pixels") from error
+    except (OSError, SyntaxError, ValueError, cv2.error):
         image = None
     if image is None:
         raise BimlocError("it is damaged, or not an image")

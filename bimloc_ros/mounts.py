@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
@@ -17,17 +16,10 @@ class Mounts:
     def add(self, transforms: Iterable[Any]) -> None:
         """Take anything with the fields of geometry_msgs/TransformStamped. Like tf2, ignore invalid ones."""
         for stamped in transforms:
-            shift, turn = stamped.transform.translation, stamped.transform.rotation
-            position, quaternion = (
-                np.array([shift.x, shift.y, shift.z]),
-                np.array([turn.x, turn.y, turn.z, turn.w]),
-            )
-            if np.isfinite(position).all() and abs(quaternion @ quaternion - 1) < 0.01:
-                parent_from_child = poses.compose(position, Rotation.from_quat(quaternion))
-                self._parents[stamped.child_frame_id.lstrip("/")] = (
-                    stamped.header.frame_id.lstrip("/"),
-                    parent_from_child,
-                )
+            parent_from_child = poses.from_fields(stamped.transform.translation, stamped.transform.rotation)
+            if parent_from_child is not None:
+                parent, child = stamped.header.frame_id.lstrip("/"), stamped.child_frame_id.lstrip("/")
+                self._parents[child] = parent, parent_from_child
 
     def camera_from_base(self, camera_frame: str, base_frame: str) -> np.ndarray:
         """An empty `base_frame` stands for a hand-held camera, whose base is its own body axes."""
@@ -48,3 +40,13 @@ class Mounts:
             frame, parent_from_child = self._parents[frame]
             root_from_frame = parent_from_child @ root_from_frame
         return frame, root_from_frame
+
+
+def check_height(camera_from_base: np.ndarray, site_heights_m: tuple[float, float]) -> None:
+    """A base's origin may lie up to an axle's height above the floor."""
+    mounted_m, (lowest_m, highest_m) = np.linalg.inv(camera_from_base)[2, 3], site_heights_m
+    if not lowest_m - 0.35 <= mounted_m <= highest_m + 0.1:
+        raise BimlocError(
+            f"the camera is mounted {mounted_m:.2f} m above the base, but the site is for {lowest_m:g} to "
+            f"{highest_m:g} m above the floor; rebuild it with `bimloc build --camera-height`"
+        )

@@ -3,6 +3,7 @@
 import csv
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,16 @@ POSE_COLUMNS = ("tx", "ty", "tz", "qx", "qy", "qz", "qw")
 class PoseTable:
     poses: np.ndarray  # (N, 4, 4) site_from_camera
     images: tuple[Path, ...]  # Empty where the file has no image column.
+    sequences: tuple[str, ...]
+
+    @cached_property
+    def _rows(self) -> dict[Path, int]:
+        return {image.resolve(): row for row, image in enumerate(self.images)}
+
+    def row_of(self, image: Path) -> int:
+        if image.resolve() not in self._rows:
+            raise BimlocError(f"the CSV has no row for {image}; its image paths count from its own folder")
+        return self._rows[image.resolve()]
 
 
 def read_pose_table(path: Path) -> PoseTable:
@@ -28,7 +39,7 @@ def read_pose_table(path: Path) -> PoseTable:
     except UnicodeError as error:
         raise BimlocError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
     header_line, separator, names = _find_header(path, lines)
-    values, images = [], []
+    values, images, sequences = [], [], []
     for number, line in enumerate(lines[header_line:], start=header_line + 1):
         cells = _cells(line, separator)
         if not any(cells) or cells[0].startswith("#") or [cell.lower() for cell in cells] == names:
@@ -38,12 +49,13 @@ def read_pose_table(path: Path) -> PoseTable:
             raise BimlocError(f"{where}: {len(cells)} values under {len(names)} headings")
         row = dict(zip(names, cells, strict=False))
         values.append(_pose_values(row, where))
+        sequences.append(row.get("sequence", ""))
         if "image" in names:
             images.append(path.parent / row.get("image", "").replace("\\", "/"))
     if not values:
         raise BimlocError(f"{path} holds no poses")
     table = np.array(values)
-    return PoseTable(poses.compose(table[:, :3], Rotation.from_quat(table[:, 3:])), tuple(images))
+    return PoseTable(poses.compose(table[:, :3], Rotation.from_quat(table[:, 3:])), tuple(images), tuple(sequences))
 
 
 def _cells(line: str, separator: str) -> list[str]:

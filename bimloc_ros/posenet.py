@@ -21,7 +21,6 @@ OUTPUTS = ("samples", "descriptor")
 _DIRECTIONS = 64
 _NEIGHBOURS = 12
 _LEAST_COVERAGE = 0.4
-_LEAST_CONTRAST = 2.0  # Standard deviation, in grey levels.
 
 
 class Spec(BaseModel, frozen=True):
@@ -115,8 +114,6 @@ class PoseNet:
 
     def estimate(self, image: np.ndarray, camera: Camera) -> Estimate:
         spec = self.spec
-        if image[::8, ::8].std(axis=(0, 1)).max() < _LEAST_CONTRAST:
-            return Estimate(reason="the image is blank; uncover the lens, turn on a light or step back from the wall")
         warp = warp_between(camera, spec.camera)
         outputs = self.backend.run(network_input(image, warp, spec.input)[None])
         samples = sample_poses(outputs["samples"], spec.centre_m, spec.scale_m)

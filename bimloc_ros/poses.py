@@ -1,5 +1,7 @@
 """Rigid poses as 4 x 4 matrices, alone or stacked. Quaternions are x, y, z, w."""
 
+from typing import Any
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -7,6 +9,7 @@ from scipy.spatial.transform import Rotation
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 
+_NEXT, _AFTER_NEXT = np.array([1, 2, 0]), np.array([2, 0, 1])
 WRONG_M, WRONG_DEG = 1.0, 30.0  # An answer that is further off than either is wrong.
 
 
@@ -15,6 +18,18 @@ def compose(position: np.ndarray, rotation: Rotation) -> np.ndarray:
     pose[..., :3, :3] = rotation.as_matrix()
     pose[..., :3, 3] = position
     return pose
+
+
+def from_fields(position: Any, turn: Any) -> np.ndarray | None:
+    """From a message's point and quaternion, or None if they are no pose."""
+    point, quaternion = np.array([position.x, position.y, position.z]), np.array([turn.x, turn.y, turn.z, turn.w])
+    is_valid = np.isfinite(point).all() and abs(quaternion @ quaternion - 1) < 0.01
+    return compose(point, Rotation.from_quat(quaternion)) if is_valid else None
+
+
+def as_fields(pose: np.ndarray) -> tuple[dict[str, float], dict[str, float]]:
+    point, quaternion = position_of(pose).tolist(), rotation_of(pose).as_quat(canonical=True).tolist()
+    return dict(zip("xyz", point, strict=True)), dict(zip("xyzw", quaternion, strict=True))
 
 
 def position_of(pose: np.ndarray) -> np.ndarray:
@@ -33,8 +48,17 @@ def camera_pose(position: np.ndarray, yaw_pitch_roll_deg: np.ndarray) -> np.ndar
 
 def difference(pose: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """(..., 6) offsets in ROS covariance order: x, y, z, then rotations about the parent frame's axes."""
-    turn = Rotation.from_matrix(pose[..., :3, :3] @ np.swapaxes(reference[..., :3, :3], -1, -2))
-    return np.concatenate([position_of(pose) - position_of(reference), turn.as_rotvec()], axis=-1)
+    # Rotation.as_rotvec, without the checks that take ten times as long. The nudge gives a half turn an axis.
+    turn = pose[..., :3, :3] @ np.swapaxes(reference[..., :3, :3], -1, -2)
+    axis = turn[..., _AFTER_NEXT, _NEXT] - turn[..., _NEXT, _AFTER_NEXT] + 1e-30
+    sine = np.sqrt((axis * axis).sum(axis=-1, keepdims=True))
+    angle = np.arctan2(sine, np.einsum("...ii", turn)[..., None] - 1)
+    return np.concatenate([position_of(pose) - position_of(reference), axis * (angle / sine)], axis=-1)
+
+
+def moved(pose: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """The reverse of `difference`."""
+    return compose(position_of(pose) + offset[..., :3], Rotation.from_rotvec(offset[..., 3:]) * rotation_of(pose))
 
 
 def errors(pose: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,16 +70,17 @@ def errors(pose: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def is_near(pose: np.ndarray, other: np.ndarray, metres: float = WRONG_M, degrees: float = WRONG_DEG) -> np.ndarray:
     cosine = ((pose[..., :3, :3] * other[..., :3, :3]).sum(axis=(-1, -2)) - 1) / 2
     distance = np.linalg.norm(position_of(pose) - position_of(other), axis=-1)
-    return (distance <= metres) & (cosine >= np.cos(np.radians(degrees)))
+    return (distance <= metres) & (cosine >= np.cos(np.radians(degrees)) - 1e-12)
 
 
 def from_axes(rows: np.ndarray) -> np.ndarray:
     """Poses from (N, 9) rows of a position, an x axis and a z axis, which need be neither unit nor square."""
-    position, right, forward = np.split(rows.astype(np.float64), 3, axis=1)
-    down = np.cross(forward, right)
-    axes = np.stack([np.cross(down, forward), down, forward], axis=-1)
-    pose = np.tile(np.eye(4), (len(rows), 1, 1))
-    pose[:, :3, :3], pose[:, :3, 3] = axes / np.linalg.norm(axes, axis=1, keepdims=True), position
+    pose = np.zeros((len(rows), 4, 4))
+    right, down, forward, position = pose[:, :3].transpose(2, 0, 1)
+    position[:], right[:], forward[:], pose[:, 3, 3] = rows[:, :3], rows[:, 3:6], rows[:, 6:], 1
+    for axis, first, second in ((down, forward, right), (right, down, forward)):
+        axis[:] = first[:, _NEXT] * second[:, _AFTER_NEXT] - first[:, _AFTER_NEXT] * second[:, _NEXT]
+    pose[:, :3, :3] /= np.sqrt(np.square(pose[:, :3, :3]).sum(axis=1, keepdims=True))
     return pose
 
 

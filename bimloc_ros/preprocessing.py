@@ -37,7 +37,7 @@ def warp_between(source: Camera, target: Camera) -> Warp:
         max(1, round(source.height * min(1, target.fy / source.fy))),
     )
     pixels = reduced.pixels_seen_by(target)
-    seen = ((pixels > -1) & (pixels < reduced.size)).all(axis=-1)
+    seen = np.asarray(((pixels > -1) & (pixels < reduced.size)).all(axis=-1))
     return Warp(reduced.size, cv2.convertMaps(pixels, None, cv2.CV_16SC2), seen, float(seen.mean()))
 
 
@@ -54,8 +54,10 @@ def gradmag(grey: np.ndarray) -> np.ndarray:
     sample = magnitude[::3, ::3].ravel()
     rank = int(0.98 * len(sample))
     strong = max(1.3 * float(np.partition(sample, rank)[rank]), _FAINTEST_STRONG_EDGE)
-    root = np.sqrt(np.clip(magnitude / strong - _WEAK_EDGE, 0, 1))
-    return root * np.sqrt(root)  # The power 0.75 lifts middling edges.
+    magnitude /= strong
+    magnitude -= _WEAK_EDGE
+    root = np.sqrt(magnitude.clip(0, 1, out=magnitude), out=magnitude)
+    return np.multiply(root, np.sqrt(root), out=root)  # The power 0.75 lifts middling edges.
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:

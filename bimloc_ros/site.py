@@ -1,10 +1,11 @@
 """The site: one versioned folder that holds all that is known of a building."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -53,7 +54,7 @@ class Site:
     @classmethod
     def write(cls, folder: Path, building: Building, manifest: Manifest) -> "Site":
         folder.mkdir()
-        np.savez_compressed(folder / _GEOMETRY, **{name: getattr(building, name) for name in _ARRAYS})
+        write_arrays(folder / _GEOMETRY, {name: getattr(building, name) for name in _ARRAYS})
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         return cls(folder, manifest)
 
@@ -75,6 +76,10 @@ class Site:
         return self.folder / "training"
 
     @property
+    def structure(self) -> Path:
+        return self.folder / "structure"
+
+    @property
     def posenet(self) -> Path:
         return self.folder / "posenet"
 
@@ -92,6 +97,10 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             return dict(arrays)
     except (OSError, ValueError, EOFError, BadZipFile) as error:
         raise damaged(path) from error
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    np.savez_compressed(path, **arrays)
 
 
 def damaged(path: Path) -> BimlocError:

@@ -15,10 +15,11 @@ def generate_launch_description() -> LaunchDescription:
 
     return LaunchDescription(
         [
-            DeclareLaunchArgument("site", description="Folder made by `bimloc build` and `bimloc train`"),
+            DeclareLaunchArgument("site", description="Folder made by `bimloc build`"),
             DeclareLaunchArgument("params_file", default_value=config("localizer.yaml"), description="Node parameters"),
             DeclareLaunchArgument("image", default_value="image", description="Image topic"),
             DeclareLaunchArgument("camera_info", default_value="camera_info", description="CameraInfo topic"),
+            DeclareLaunchArgument("odom", default_value="odom", description="Odometry topic, which joins frames"),
             DeclareLaunchArgument("use_sim_time", default_value="false", description="Follow /clock"),
             Node(
                 package="bimloc_ros",
@@ -32,7 +33,7 @@ def generate_launch_description() -> LaunchDescription:
                         "use_sim_time": LaunchConfiguration("use_sim_time"),
                     },
                 ],
-                remappings=[(topic, LaunchConfiguration(topic)) for topic in ("image", "camera_info")],
+                remappings=[(topic, LaunchConfiguration(topic)) for topic in ("image", "camera_info", "odom")],
             ),
         ]
     )

@@ -21,16 +21,17 @@ from tiny_site import bimloc, locate, succeed, write_camera
 
 @pytest.fixture(scope="module")
 def localizer(trained):
-    return Localizer(trained.site.folder)
+    return Localizer(trained.site.folder, estimator="posenet")
 
 
 def test_json_lines_hold_right_poses_and_full_covariances(trained, localizer):
-    answers = locate(trained.site.folder, *trained.photos)
+    answers = locate(trained.site.folder, *trained.photos, "--estimator", "posenet")
     assert [answer["image"] for answer in answers] == list(map(str, trained.photos))
     assert sum(answer["accepted"] for answer in answers) >= 4
     for answer, photo, truth in zip(answers, trained.photos, trained.truths, strict=True):
-        estimate = localizer.update_from_file(photo)
-        assert answer == {"image": str(photo), **estimate.as_json()}
+        estimate = localizer.update(read_image(photo))
+        assert answer["accepted"] == estimate.accepted
+        np.testing.assert_allclose(answer["position"], estimate.pose[:3, 3], atol=1e-4)
         assert list(answer) == ["image", "accepted", "reason", "position", "orientation", "covariance"]
         assert not answer["accepted"] or poses.is_near(estimate.pose, truth)
         np.testing.assert_allclose(estimate.covariance, estimate.covariance.T)
@@ -39,7 +40,7 @@ def test_json_lines_hold_right_poses_and_full_covariances(trained, localizer):
 
 
 def test_evaluate_measures_a_photo_set(trained):
-    summary = json.loads(succeed("evaluate", trained.site.folder, trained.photo_set, "--json"))
+    summary = json.loads(succeed("evaluate", trained.site.folder, trained.photo_set, "--json"))["single"]
     assert summary["images"] == len(trained.photos)
     assert summary["median_m"] < 0.6 and summary["median_deg"] < 10
 
@@ -64,7 +65,8 @@ def test_another_camera_gives_the_same_pose(trained, localizer):
 
 def test_unlike_images_are_refused(trained, localizer):
     noise = np.random.default_rng(0).integers(256, size=(240, 320, 3), dtype=np.uint8)
-    assert "blank" in localizer.update(np.zeros_like(noise)).reason
+    assert "dark" in localizer.update(noise // 20).reason
+    assert "blank" in localizer.update(np.full_like(noise, 128)).reason
     assert not localizer.update(noise).accepted
     assert "this camera sees" in localizer.update(read_image(trained.photos[0]), Camera.centred(320, 240, 900)).reason
 
@@ -74,7 +76,7 @@ def test_real_photos_of_other_buildings_are_refused(localizer):
         Camera.load(shared("elsewhere/camera.yaml")),
         sorted(shared("elsewhere/images").iterdir())[::3],
     )
-    assert sum(localizer.update_from_file(photo, camera).accepted for photo in photos) <= 1
+    assert sum(localizer.update(read_image(photo), camera).accepted for photo in photos) <= 1
 
 
 def test_arrays_that_are_not_this_cameras_images_are_errors(localizer):
@@ -122,7 +124,17 @@ def test_no_blender(bare_site, tmp_path, program, cause):
     assert not list(bare_site.folder.rglob("0*.npz"))
 
 
-@pytest.mark.parametrize("name", ["site.json", "posenet/posenet.json", "posenet/arrays.npz", "posenet/network.onnx"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "site.json",
+        "posenet/posenet.json",
+        "posenet/arrays.npz",
+        "posenet/network.onnx",
+        "structure/index.npz",
+        "building.npz",
+    ],
+)
 def test_a_damaged_site_is_refused_by_name(trained, tmp_path, name):
     site = shutil.copytree(trained.site.folder, tmp_path / "site", ignore=shutil.ignore_patterns("renders", "training"))
     os.truncate(site / name, 100)

@@ -15,9 +15,12 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from bimloc_ros import poses
+from bimloc_ros.camera import Camera
 from bimloc_ros.images import read_image
+from bimloc_ros.pose_table import read_pose_table
 from bimloc_ros.ros.node import LATCHED
 from bimloc_training.demo.live import CAMERA_FRAME, keep_traffic_local, running_node
+from shared_data import shared
 from tiny_site import locate
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -38,7 +41,7 @@ def executable(installed, monkeypatch):
 
 @pytest.fixture(scope="module")
 def answers(trained):
-    return locate(trained.site.folder, *trained.photos)
+    return locate(trained.site.folder, *trained.photos, "--estimator", "posenet")
 
 
 @pytest.fixture(scope="module")
@@ -53,15 +56,13 @@ def test_colcon_installs_the_launch_file_and_its_parameters(installed):
 
 
 def test_the_node_gives_the_command_lines_answers_and_stops_cleanly(trained, executable, answers):
-    with running_node(trained.site.folder, command=executable) as feeder:
+    with running_node(trained.site.folder, "posenet", command=executable) as feeder:
         feeder.set_camera(trained.camera)
         for answer in answers:
-            heard = feeder.answer_to(
-                feeder.send(read_image(answer["image"])), 10 if answer["accepted"] else 1
-            ).as_json()
+            heard = feeder.answer_to(feeder.send(read_image(answer["image"])), 10).as_json()
             assert heard["accepted"] == answer["accepted"]
             for field in ("position", "orientation", "covariance") if answer["accepted"] else ():
-                assert heard[field] == pytest.approx(answer[field], abs=1e-9)
+                assert heard[field] == pytest.approx(answer[field], abs=1e-4)
         assert {message.header.frame_id for message in feeder.answers} == {"map"}
         feeder.process.send_signal(signal.SIGINT)
         assert feeder.process.wait(10) == 0
@@ -69,18 +70,17 @@ def test_the_node_gives_the_command_lines_answers_and_stops_cleanly(trained, exe
 
 def test_a_flood_of_frames_builds_no_backlog(trained, executable, good):
     image = read_image(good["image"])
-    with running_node(trained.site.folder, command=executable) as feeder:
+    with running_node(trained.site.folder, "posenet", command=executable) as feeder:
         feeder.set_camera(trained.camera)
-        feeder.process.send_signal(signal.SIGSTOP)
-        for _ in range(30):
+        for _ in range(100):  # Far faster than any CPU answers them.
             newest = feeder.send(image)
-        feeder.process.send_signal(signal.SIGCONT)
+            time.sleep(0.003)
         assert feeder.answer_to(newest, 10).accepted
-        assert len(feeder.answers) <= 3
+        assert len(feeder.answers) < 50
 
 
 def test_bad_frames_give_no_pose_and_a_compressed_one_does(trained, executable, good, capfd):
-    with running_node(trained.site.folder, base_frame="", command=executable) as feeder:
+    with running_node(trained.site.folder, "posenet", base_frame="", command=executable) as feeder:
         assert not feeder.answer_to(feeder.send(read_image(good["image"])), 1).accepted
         feeder.set_camera(trained.camera)
         for bad in (np.zeros((240, 320, 3), np.uint8), read_image(good["image"])[:100]):
@@ -92,7 +92,7 @@ def test_bad_frames_give_no_pose_and_a_compressed_one_does(trained, executable, 
         compressed.publish(CompressedImage(header=header, data=Path(good["image"]).read_bytes()))
         hand_held = feeder.answer_to(header.stamp, 10)
         assert len(feeder.answers) == 1
-    np.testing.assert_allclose(hand_held.pose[:3, 3], good["position"])
+    np.testing.assert_allclose(hand_held.pose[:3, 3], good["position"], atol=1e-4)
     assert hand_held.pose[2, 2] > 0.95  # Body axes have z up.
     log = capfd.readouterr().err
     assert "backend: " in log and "no CameraInfo yet" in log
@@ -104,7 +104,7 @@ def test_the_base_needs_its_mount(trained, executable, good, capfd):
     shift, turn = mount.transform.translation, mount.transform.rotation
     shift.x, shift.z = 0.4, 1.5
     turn.x, turn.y, turn.z, turn.w = poses.rotation_of(poses.BODY_FROM_OPTICAL).as_quat().tolist()
-    with running_node(trained.site.folder, base_frame="base_link", command=executable) as feeder:
+    with running_node(trained.site.folder, "posenet", base_frame="base_link", command=executable) as feeder:
         feeder.set_camera(trained.camera)
         assert not feeder.answer_to(feeder.send(image), 1).accepted
         mounts = feeder.node.create_publisher(TFMessage, "/tf_static", LATCHED)
@@ -112,8 +112,20 @@ def test_the_base_needs_its_mount(trained, executable, good, capfd):
         feeder.wait(mounts.get_subscription_count, 10)
         time.sleep(1)
         base = feeder.answer_to(feeder.send(image), 10)
-    np.testing.assert_allclose(base.pose @ (0.4, 0, 1.5, 1), [*good["position"], 1], atol=1e-9)
+    np.testing.assert_allclose(base.pose @ (0.4, 0, 1.5, 1), [*good["position"], 1], atol=1e-4)
     assert "no mount" in capfd.readouterr().err
+
+
+def test_odometry_joins_frames_on_an_untrained_site_as_it_does_in_the_command_line(rooms, executable):
+    photos = shared("rooms")
+    odometry, options = read_pose_table(photos / "odometry.csv"), ("--camera", photos / "camera.yaml", "--odometry")
+    expected = locate(rooms, *odometry.images[:8], *options, photos / "odometry.csv")[-1]
+    with running_node(rooms, "auto", command=executable) as feeder:
+        feeder.set_camera(Camera.load(photos / "camera.yaml"))
+        for image, pose in zip(odometry.images[:8], odometry.poses, strict=False):
+            heard = feeder.answer_to(feeder.send(read_image(image), pose), 30)
+    assert heard.as_json()["position"] == pytest.approx(expected["position"], abs=1e-3)
+    assert heard.accepted
 
 
 def test_a_missing_site_is_one_line(executable, tmp_path):

@@ -17,10 +17,6 @@ def random_pose(rng):
     return poses.compose(rng.normal(0, 3, 3), Rotation.from_quat(rng.normal(size=4)))
 
 
-def scatter(pose, offsets):
-    return poses.compose(pose[:3, 3] + offsets[:, :3], Rotation.from_rotvec(offsets[:, 3:]) * poses.rotation_of(pose))
-
-
 def test_a_camera_heading_along_y_and_pitched_down():
     pose = poses.camera_pose(np.array([1.0, 2, 3]), np.array([90.0, -30, 0]))
     np.testing.assert_allclose(pose[:3, 2], (0, np.sqrt(0.75), -0.5), atol=1e-12)
@@ -32,7 +28,7 @@ def test_mean_and_covariance_recover_a_known_spread_about_the_site_axes(seed):
     rng = np.random.default_rng(seed)
     centre, half = random_pose(rng), rng.normal(0, (0.5, 0.1, 0.2, 0.01, 0.02, 0.2), (20, 6))
     offsets = np.vstack([half, -half])
-    mean, covariance = poses.mean_and_covariance(scatter(centre, offsets))
+    mean, covariance = poses.mean_and_covariance(poses.moved(centre, offsets))
     np.testing.assert_allclose(mean, centre, atol=1e-9)
     np.testing.assert_allclose(covariance, np.cov(offsets.T), atol=1e-9)
 
@@ -42,8 +38,15 @@ def test_carried_covariance_matches_carried_samples(seed):
     rng = np.random.default_rng(seed)
     camera, mount, offsets = random_pose(rng), random_pose(rng), rng.normal(0, 1e-4, (30, 6))
     base, covariance = poses.carry(camera, offsets.T @ offsets, mount)
-    moved = poses.difference(scatter(camera, offsets) @ mount, base)
+    moved = poses.difference(poses.moved(camera, offsets) @ mount, base)
     np.testing.assert_allclose(covariance, moved.T @ moved, atol=0.01 * np.abs(covariance).max())
+
+
+@given(seeds, st.sampled_from([0, 1e-7, 0.5, 3.1, np.pi]))
+def test_errors_measure_any_turn(seed, angle):
+    rng = np.random.default_rng(seed)
+    pose, offset = random_pose(rng), np.r_[3, 4, 0, Rotation.from_quat(rng.normal(size=4)).apply((angle, 0, 0))]
+    np.testing.assert_allclose(poses.errors(poses.moved(pose, offset), pose), (5, np.degrees(angle)), atol=1e-9)
 
 
 def transform(parent, child, pose):

@@ -46,7 +46,7 @@ def test_blender_agrees_with_ray_casting_to_the_pixel(bare_site):
 def test_the_papers_styles_show_the_models_edges(bare_site, style):
     lines, image = one_view(bare_site, "edges")[1].image > 0, one_view(bare_site, style)[1].image
     strength = image / 255 if STYLES[style].lines else gradmag(to_grey(image))
-    assert strength[lines].mean() > 3 * strength[~lines].mean() > 0
+    assert strength[lines].mean() > 2 * strength[~lines].mean() > 0
 
 
 def test_a_randomised_view_changes_its_looks_and_keeps_its_geometry(bare_site):

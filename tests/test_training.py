@@ -15,8 +15,8 @@ from bimloc_training.posenet.calibrating import fit_widening
 from bimloc_training.posenet.googlenet import PaperNetwork, beta_loss
 from bimloc_training.posenet.network import Targets
 from bimloc_training.posenet.trainer import train_site
-from bimloc_training.posenet.trunks import bare_googlenet
 from bimloc_training.render.renderer import render_site
+from bimloc_training.trunks import bare_googlenet
 from tiny_site import CAMERA, ROUTE
 
 
@@ -102,7 +102,9 @@ def test_the_papers_preset_tunes_its_trunk_and_auxiliary_heads_from_a_file(rende
 
 def assert_backends_agree(site):
     image = np.random.default_rng(0).integers(256, size=(240, 320, 3), dtype=np.uint8)
-    first, second = (Localizer(site.folder, backend=name).update(image) for name in ("onnxruntime", "torch"))
+    first, second = (
+        Localizer(site.folder, estimator="posenet", backend=name).update(image) for name in ("onnxruntime", "torch")
+    )
     np.testing.assert_allclose(first.pose, second.pose, atol=0.02)
     assert not first.accepted
 

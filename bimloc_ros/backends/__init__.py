@@ -60,7 +60,6 @@ def _open_checked(network: Network, name: str, gpu_only: bool = False) -> Backen
     for key, expected in network.reference_outputs.items():
         if not np.linalg.norm(outputs[key] - expected) <= _TOLERANCE * np.linalg.norm(expected):
             raise BimlocError(f"the {name} backend does not reproduce the reference output of {network.path}")
-    log.info("backend: %s", backend.name)
     return backend
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,7 +15,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from bimloc_ros.backends import Backend, Network
 from bimloc_ros.backends.cuda import Buffers, gpu_name, make_runner
 from bimloc_ros.errors import BimlocError
-from bimloc_ros.files import staged
+from bimloc_ros.files import cache_folder, staged
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ def cached_engine(path: Path, gpu: str, compute_capability: str | None = None) -
     """The engine's file. Engines are not portable, so they are kept by model, GPU and TensorRT version."""
     trt, _ = _library()
     key = hashlib.sha256(path.read_bytes() + f"{gpu} {trt.__name__} {trt.__version__}".encode()).hexdigest()
-    engine = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bimloc", f"{key[:32]}.engine")
+    engine = cache_folder() / f"{key[:32]}.engine"
     if not engine.exists():
         log.info("building a TensorRT engine for %s; this happens once, and can take minutes", gpu)
         with staged(engine) as draft:

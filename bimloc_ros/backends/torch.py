@@ -1,6 +1,7 @@
 """The site's ONNX graph, run by torch: in half precision as a CUDA graph, or on the CPU."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,10 @@ from torch.nn import functional
 
 from bimloc_ros.backends import Backend, Network
 from bimloc_ros.backends.cuda import Buffers, gpu_name, make_runner
+
+
+def _batch_norm(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, **given: Any) -> Tensor:
+    return functional.batch_norm(x, mean, variance, weight, bias, eps=given["epsilon"])
 
 
 def _conv(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, pads: list[int], **given: Any) -> Tensor:
@@ -37,14 +42,16 @@ def _max_pool(x: Tensor, *, kernel_shape: list[int], strides: list[int], pads: l
     return functional.max_pool2d(x, kernel_shape, strides, pads[:2], ceil_mode=bool(given["ceil_mode"]))
 
 
-# The operators that `bimloc train` exports, with the attributes that it gives them.
+# The operators of our networks, with the attributes that the export gives them.
 _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Add": torch.add,
+    "BatchNormalization": _batch_norm,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
     "Conv": _conv,
     "Div": torch.div,
     "Erf": torch.erf,
     "Expand": lambda x, shape: x.expand(torch.broadcast_shapes(x.shape, shape)),
+    "Gather": lambda x, index, *, axis=0: x.select(axis, index),
     "Gemm": _gemm,
     "LayerNormalization": _layer_norm,
     "MatMul": torch.matmul,
@@ -57,6 +64,7 @@ _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Softmax": lambda x, *, axis: x.softmax(axis),
     "Squeeze": lambda x, axes: x.squeeze(axes),
     "Sub": torch.sub,
+    "Unsqueeze": lambda x, axes: reduce(torch.unsqueeze, sorted(axes), x),
     "Transpose": lambda x, *, perm: x.permute(perm),
 }
 

@@ -14,11 +14,11 @@ from bimloc_ros.calibration import Calibration, Widening
 from bimloc_ros.camera import Camera
 from bimloc_ros.posenet import SAMPLES, Memory, PoseNet, Spec, sample_poses
 from bimloc_ros.preprocessing import network_input, warp_between
+from bimloc_ros.threads import cores
 from bimloc_training.posenet.export import export
 from bimloc_training.posenet.googlenet import PaperNetwork
 from bimloc_training.posenet.presets import PAPER_BETA
-from bimloc_training.posenet.trunks import bare_googlenet
-from bimloc_training.work import cores
+from bimloc_training.trunks import bare_googlenet
 
 _CAMERA = Camera.centred(640, 480, 598.15)  # The paper's.
 _REMEMBERED_VIEWS = 7000

@@ -11,6 +11,7 @@ from bimloc_ros.files import staged
 from bimloc_ros.plan import save_plan
 from bimloc_ros.site import HAND_HELD_M, MANIFEST, Manifest, Site
 from bimloc_training.model.importer import import_model
+from bimloc_training.structure.install import install_structure
 
 CAMERA_HEIGHTS_M = (0.05, 3.0)
 
@@ -24,6 +25,7 @@ def build_site(
     units: str | None = None,
     up: str | None = None,
     replace: bool = False,
+    weights: Path | None = None,
 ) -> Site:
     """Import `model` and write it to `out`, whole or not at all. An unchanged site is left as it is."""
     heights_m = _camera_heights(camera_height_m)
@@ -39,12 +41,12 @@ def build_site(
     )
     if _holds(out, building, manifest):
         site = Site(out, manifest)
-        _draw_missing_plans(site, building)
+        _complete(site, building, weights)
         return site
     if model.resolve().is_relative_to(out.resolve()):
         raise BimlocError(f"rebuilding {out} would delete {model.name}; move the model out of the site")
     with staged(out) as draft:
-        _draw_missing_plans(Site.write(draft, building, manifest), building)
+        _complete(Site.write(draft, building, manifest), building, weights)
         if not replace and (lost := _not_rebuilt(out, Site(draft, manifest))):
             raise BimlocError(
                 f"{out} was built from another model or other options, and rebuilding would delete "
@@ -81,7 +83,10 @@ def _holds(folder: Path, building: Building, manifest: Manifest) -> bool:
         return False
 
 
-def _draw_missing_plans(site: Site, building: Building) -> None:
+def _complete(site: Site, building: Building, weights: Path | None) -> None:
+    """Write whatever is missing of all that follows from the building."""
+    if not site.structure.exists():
+        install_structure(site.structure, building, weights)
     for index in range(len(building.storeys)):
         if not (path := site.plans / f"storey-{index:02}.png").exists():
             with staged(path) as draft:

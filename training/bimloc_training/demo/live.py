@@ -13,12 +13,12 @@ import numpy as np
 import rclpy
 from builtin_interfaces.msg import Time
 from cv_bridge import CvBridge
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
-from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
@@ -26,6 +26,7 @@ from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.ros.messages import pose_message
 
 CAMERA_FRAME = "camera_optical"
 _NODE = (sys.executable, "-m", "bimloc_ros.ros")
@@ -49,6 +50,9 @@ class Feeder:
         self.images = node.create_publisher(Image, "image", qos_profile_sensor_data)
         self.camera_infos = node.create_publisher(CameraInfo, "camera_info", qos_profile_sensor_data)
         node.create_subscription(PoseWithCovarianceStamped, "localizer/pose", self.answers.append, 100)
+        self.hypotheses: list[PoseArray] = []
+        node.create_subscription(PoseArray, "localizer/hypotheses", self.hypotheses.append, 100)
+        self._odometry = node.create_publisher(Odometry, "odom", qos_profile_sensor_data)
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
 
@@ -67,27 +71,39 @@ class Feeder:
             self.camera_infos.publish(info)
             self.wait(lambda: False, 0.1)
 
-    def send(self, image: np.ndarray) -> Time:
+    def send(self, image: np.ndarray, odom_from_camera: np.ndarray | None = None) -> Time:
         header = Header(stamp=self.node.get_clock().now().to_msg(), frame_id=CAMERA_FRAME)
+        if odom_from_camera is not None:
+            odometry = Odometry(header=Header(stamp=header.stamp, frame_id="odom"), child_frame_id=CAMERA_FRAME)
+            odometry.pose.pose = pose_message(odom_from_camera)
+            self._odometry.publish(odometry)
+            time.sleep(0.02)
         message = CvBridge().cv2_to_imgmsg(image, "rgb8")
         message.header = header
         self.images.publish(message)
         return header.stamp
 
     def answer_to(self, stamp: Time, timeout_s: float) -> Estimate:
-        if not self.wait(lambda: self.answers and self.answers[-1].header.stamp == stamp, timeout_s):
+        def has_come(messages: list) -> bool:
+            return bool(messages) and messages[-1].header.stamp == stamp
+
+        # Hypotheses come for a refused frame too, and just before the pose of an accepted one.
+        self.wait(lambda: has_come(self.hypotheses), timeout_s)
+        if not self.wait(lambda: has_come(self.answers), 0.3):
             return Estimate(reason="the node published no pose")
         answer = self.answers[-1].pose
-        at, turn = answer.pose.position, answer.pose.orientation
-        pose = poses.compose(np.array([at.x, at.y, at.z]), Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]))
-        return Estimate(pose, np.reshape(answer.covariance, (6, 6)))
+        return Estimate(
+            poses.from_fields(answer.pose.position, answer.pose.orientation), np.reshape(answer.covariance, (6, 6))
+        )
 
 
 @contextmanager
-def running_node(site: Path, base_frame: str = CAMERA_FRAME, command: Sequence[str] = _NODE) -> Iterator[Feeder]:
+def running_node(
+    site: Path, estimator: str, base_frame: str = CAMERA_FRAME, command: Sequence[str] = _NODE
+) -> Iterator[Feeder]:
     keep_traffic_local()
     # Quoted, since ROS reads each value as YAML.
-    settings = {"site": str(site).replace("'", "''"), "base_frame": base_frame}
+    settings = {"site": str(site).replace("'", "''"), "estimator": estimator, "base_frame": base_frame}
     arguments = [word for name, value in settings.items() for word in ("-p", f"{name}:='{value}'")]
     with ExitStack() as stack:
         context = rclpy.Context()

@@ -1,6 +1,7 @@
 """From an IFC file to poses on a ROS topic."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from bimloc_ros.files import staged
 from bimloc_training.build import build_site
 from bimloc_training.demo.live import running_node
 from bimloc_training.demo.sample_building import WALK, write_sample_building
-from bimloc_training.posenet.trainer import train_site
+from bimloc_training.render.dataset import Recipe
 from bimloc_training.render.renderer import render_dataset, render_site
 from bimloc_training.render.styles import FURNISHED
 from bimloc_training.work import Track
@@ -36,30 +37,41 @@ def walk(frames: int, sway: float = 0.0) -> np.ndarray:
     return poses.camera_pose(positions, angles + sway * rng.normal(0, (7, 4, 2), (frames, 3)))
 
 
-def run_demo(folder: Path, track: Track) -> tuple[Mapping[str, float | None], Path]:
+def drifting(truths: np.ndarray) -> np.ndarray:
+    """Odometry that starts at the origin, and errs by 2% of each step and half a degree a metre."""
+    rng, odometry = np.random.default_rng(0), [poses.moved(truths[0], np.r_[-truths[0, :2, 3], 0, 0, 0, 1.0])]
+    for before, after in pairwise(truths):
+        slip = rng.normal(0, (0.02, 0.02, 0, 0, 0, np.radians(0.5))) * poses.errors(after, before)[0]
+        odometry.append(poses.moved(odometry[-1] @ np.linalg.inv(before) @ after, slip))
+    return np.array(odometry)
+
+
+def run_demo(folder: Path, posenet: bool, track: Track) -> tuple[Mapping[str, float | None], Path]:
     """Returns the errors, and the picture of true and estimated poses. A rerun skips finished steps."""
     model, picture = folder / "sample.ifc", folder / "poses.png"
     if not model.exists():
         with staged(model) as draft:
             write_sample_building(draft)
     site = build_site(model, folder / "site")
-    training = render_site(site, CAMERA, route=walk(200), views=_TRAINING_VIEWS, track=track)
-    train_site(site, track=track)
+    if posenet:
+        from bimloc_training.posenet.trainer import train_site
 
-    changes = {
-        "style": FURNISHED.name,
-        "views": _WALK_FRAMES,
-        "views_per_shard": _WALK_FRAMES // 2,
-        "seed": 2,
-    }
+        render_site(site, CAMERA, route=walk(200), views=_TRAINING_VIEWS, track=track)
+        train_site(site, track=track)
+
     truths = walk(_WALK_FRAMES, sway=1.0)
-    filmed = render_dataset(site, folder / "walk", training.recipe.model_copy(update=changes), track, truths)
-    with running_node(site.folder) as feeder:
-        feeder.set_camera(filmed.recipe.camera)
-        frames = track(filmed.all_views(), "Publishing the walk to the node", _WALK_FRAMES)
-        estimates = [feeder.answer_to(feeder.send(frame.image), timeout_s=1.0) for frame in frames]
+    counts = {"views": _WALK_FRAMES, "views_per_shard": _WALK_FRAMES // 2}
+    recipe = Recipe(style=FURNISHED.name, seed=2, source_camera=CAMERA, camera=CAMERA, route=None, **counts)
+    frames = zip(
+        render_dataset(site, folder / "walk", recipe, track, truths).all_views(), drifting(truths), strict=True
+    )
+    with running_node(site.folder, "posenet" if posenet else "structure") as feeder:
+        feeder.set_camera(CAMERA)
+        estimates = [
+            feeder.answer_to(feeder.send(frame.image, odometry), timeout_s=5.0)
+            for frame, odometry in track(frames, "Publishing the walk to the node", _WALK_FRAMES)
+        ]
     save_picture(site.building, estimates, truths, picture)
     # The node publishes nothing for a refused frame, so only the accepted ones have an error.
-    return {
-        name: value for name, value in summarise(estimates, truths).items() if not name.startswith("median")
-    }, picture
+    summary = summarise(estimates, truths)
+    return {name: value for name, value in summary.items() if name.startswith(("images", "accepted"))}, picture

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from bimloc_ros.building import Surface
+from bimloc_ros.rays import UP, Rays
 from bimloc_training.model import storeys
 from bimloc_training.model.outlines import sheet
 from bimloc_training.model.parts import Level, Mesh, area_vectors, is_level, stack
-from bimloc_training.model.rays import UP, Rays
 from bimloc_training.model.supply import Outline, open_outline, supply, walled_outline
 from bimloc_training.model.survey import Floor, indoor_floor
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bimloc_ros.building import Surface
+from bimloc_ros.rays import UP, Rays, compass
 from bimloc_training.model.parts import Mesh
-from bimloc_training.model.rays import UP, Rays, compass
 from bimloc_training.model.survey import HEADROOM_M
 
 CLEARANCE_M = 0.2

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from bimloc_ros.building import PLACE_SPACING_M, Surface
+from bimloc_ros.rays import UP, Rays
 from bimloc_training.model.grid import points_on
 from bimloc_training.model.outlines import (
     common,
@@ -18,7 +19,6 @@ from bimloc_training.model.outlines import (
     without_slivers,
 )
 from bimloc_training.model.parts import Level, Mesh
-from bimloc_training.model.rays import UP, Rays
 from bimloc_training.model.storeys import SPLIT_LEVEL_M
 from bimloc_training.model.survey import EYE_M
 

@@ -8,9 +8,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from bimloc_ros.building import PLACE_SPACING_M, Surface
+from bimloc_ros.rays import UP, Rays, compass
 from bimloc_training.model.grid import points_on
 from bimloc_training.model.parts import Mesh, area_vectors
-from bimloc_training.model.rays import UP, Rays, compass
 
 EYE_M = 1.45  # Above parapets, and the least height at which floor counts.
 HEADROOM_M = 1.9

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bimloc_ros.building import Surface
+from bimloc_ros.rays import SKIN_M, UP, Rays
 from bimloc_training.model import limits
 from bimloc_training.model.parts import Mesh, RawModel, is_level, stack
-from bimloc_training.model.rays import SKIN_M, UP, Rays
 
 _FAR_M = 1000.0
 _GROUNDS_M = 5.0  # How far past the walls loose things may reach.

@@ -9,7 +9,9 @@ from bimloc_ros import poses
 from bimloc_ros.calibration import CHI2_95, Calibration, Widening, squared_mahalanobis
 from bimloc_ros.posenet import Reading
 
-_LEAST_ODDS = 19.0  # Of being right.
+_LEAST_ODDS = 49.0  # Of being right.
+# Which way each sign may weigh. A small sample would otherwise let a wider spread count as surer.
+_SENSES = ((0, None), (None, 0), (0, None), (None, 0))
 _FEWEST_TO_FIT = 20
 _SMALLEST_FLOORS = np.repeat([0.02, math.radians(0.5)], 3)
 
@@ -50,9 +52,11 @@ def _fit_logistic(signs: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, flo
     mean, deviation = signs.mean(axis=0), signs.std(axis=0) + 1e-3
     standard = np.column_stack([(signs - mean) / deviation, np.ones(len(signs))])
     sense = np.where(right, 1, -1)
-    fitted = minimize(
-        lambda w: np.logaddexp(0, -sense * (standard @ w)).sum() + 0.25 * w @ w, np.zeros(standard.shape[1])
-    ).x
+
+    def surprise(weights: np.ndarray) -> float:
+        return np.logaddexp(0, -sense * (standard @ weights)).sum() + 0.25 * weights @ weights
+
+    fitted = minimize(surprise, np.zeros(standard.shape[1]), bounds=[*_SENSES, (None, None)]).x
     weights = fitted[:-1] / deviation
     return weights, float(fitted[-1] - weights @ mean)
 

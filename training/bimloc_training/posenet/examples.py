@@ -25,19 +25,24 @@ class Examples:
     centre_m: tuple[float, float, float]
     scale_m: float
 
-    def read(self, shard: Shard, rng: Generator, augment: bool) -> np.ndarray:
-        """A record for each view: `input`, `pose`, `points` and `in_site`."""
+    def read(self, shard: Shard, rng: Generator, augment: bool) -> dict[str, np.ndarray]:
+        """For each view: `input`, `pose`, `points` and `in_site`."""
         dataset, number = shard
         views = list(dataset.views(number, rng))
         inputs = np.stack([self._input(view, dataset) for view in views])
-        for image in inputs[:] if augment else ():
+        for image in inputs if augment else ():
             if rng.random() < _NARROWER_SHARE:
                 _narrow(image, rng)
         in_site = not dataset.recipe.elsewhere
         points = [
             self._points(view) if in_site and view.geometry else np.full((3, *POINT_GRID), np.nan) for view in views
         ]
-        return records(inputs, np.stack([view.pose for view in views]), np.stack(points), np.full(len(views), in_site))
+        fields = {
+            "pose": np.stack([view.pose for view in views]),
+            "input": inputs,
+            "points": np.array(points, np.float16),
+        }
+        return {**fields, "in_site": np.full(len(views), in_site)}
 
     def _input(self, view: View, dataset: Dataset) -> np.ndarray:
         warp = warp_between(dataset.recipe.camera, self.camera)
@@ -65,28 +70,6 @@ class Examples:
             batch["in_site"].copy(),
         )
         return Targets(*(torch.from_numpy(field).to(device) for field in fields))
-
-
-def record_type(input_shape: tuple[int, ...]) -> np.dtype:
-    fields = [
-        ("pose", "f8", (4, 4)),
-        ("input", "f2", input_shape),
-        ("points", "f2", (3, *POINT_GRID)),
-        ("in_site", "?"),
-    ]
-    return np.dtype(fields, align=True)
-
-
-def records(inputs: np.ndarray, views: np.ndarray, points: np.ndarray, in_site: np.ndarray) -> np.ndarray:
-    made = np.zeros(len(inputs), record_type(inputs.shape[1:]))
-    made["input"], made["pose"], made["points"], made["in_site"] = inputs, views, points, in_site
-    return made
-
-
-def inputs_of(batch: np.ndarray, device: torch.device) -> torch.Tensor:
-    return torch.from_numpy(np.ascontiguousarray(batch["input"])).to(
-        device, torch.float32, memory_format=torch.channels_last
-    )
 
 
 def _narrow(image: np.ndarray, rng: Generator) -> None:

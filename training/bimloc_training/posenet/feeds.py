@@ -9,8 +9,10 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from bimloc_training.posenet.examples import Examples, Shard, inputs_of, record_type, records
-from bimloc_training.work import Track, cores, in_parallel
+from bimloc_ros.threads import cores
+from bimloc_training.posenet.examples import Examples, Shard
+from bimloc_training.records import cached_records, inputs_of, records, shuffled, through_trunk
+from bimloc_training.work import Track
 
 BATCH = 64
 _MIXED_SHARDS = 32
@@ -29,7 +31,8 @@ class Images:
         self.steps = math.ceil(view_count(shards) / BATCH)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self._examples.read(self._shards[index], np.random.default_rng([self._epoch, index]), self._augment)
+        rng = np.random.default_rng([self._epoch, index])
+        return records(self._examples.read(self._shards[index], rng, self._augment))
 
     def batches(self, epoch: int) -> Iterator[np.ndarray]:
         self._epoch, rng = epoch, np.random.default_rng(epoch)
@@ -47,43 +50,18 @@ class Images:
 
 
 class Features:
-    """Records are appended to one file, so an interrupted run goes on from the last whole shard."""
-
     def __init__(
-        self,
-        examples: Examples,
-        shards: list[Shard],
-        augment: bool,
-        trunk: nn.Module,
-        path: Path,
-        track: Track,
+        self, examples: Examples, shards: list[Shard], augment: bool, trunk: nn.Module, path: Path, track: Track
     ) -> None:
         def extract(index: int) -> np.ndarray:
-            images = examples.read(shards[index], np.random.default_rng([0, index]), augment)
-            with torch.inference_mode():
-                features = torch.cat([trunk(part) for part in inputs_of(images, torch.device("cpu")).split(4)])
-            return records(features.numpy(), images["pose"], images["points"], images["in_site"])
+            return through_trunk(trunk, examples.read(shards[index], np.random.default_rng([0, index]), augment))
 
         trunk.eval()
-        kind = record_type(extract(0)["input"].shape[1:])
-        ends = np.cumsum([0] + [view_count([shard]) for shard in shards]) * kind.itemsize
-        threads = torch.get_num_threads()
-        with path.open("ab") as file:
-            done = int(np.searchsorted(ends, file.tell(), side="right")) - 1
-            file.truncate(ends[done])
-            torch.set_num_threads(1)  # One image for each core is faster than all cores on one image.
-            try:
-                with in_parallel(extract, range(done, len(shards))) as extracted:
-                    for shard in track(extracted, f"Computing {path.stem} features", len(shards) - done):
-                        file.write(shard.tobytes())
-            finally:
-                torch.set_num_threads(threads)
-        self._records = np.memmap(path, kind, "r")
+        self._records = cached_records(path, extract, [view_count([shard]) for shard in shards], track)
         self.steps = math.ceil(len(self._records) / BATCH)
 
     def batches(self, epoch: int) -> Iterator[np.ndarray]:
-        for chosen in np.array_split(np.random.default_rng(epoch).permutation(len(self._records)), self.steps):
-            yield self._records[chosen]
+        return shuffled(self._records, BATCH, epoch)
 
 
 Feed = Images | Features

@@ -11,7 +11,7 @@ from scipy.cluster.vq import kmeans2
 
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
-from bimloc_training.posenet import trunks
+from bimloc_training import trunks
 from bimloc_training.posenet.anchored import LEVER_M, AnchoredNetwork
 from bimloc_training.posenet.examples import Examples
 from bimloc_training.posenet.googlenet import PaperNetwork
@@ -67,11 +67,11 @@ def _anchored(trunk: trunks.TimmTrunk, given: Ingredients) -> Network:
 
 def _dinov2(given: Ingredients) -> Network:
     size = given.examples.camera.size[::-1]
-    return _anchored(trunks.TimmTrunk(trunks.DINOV2, 8, given.examples.kind, given.weights, img_size=size), given)
+    return _anchored(trunks.TimmTrunk(trunks.DINOV2, (8,), given.examples.kind, given.weights, img_size=size), given)
 
 
 def _mobile(given: Ingredients) -> Network:
-    return _anchored(trunks.TimmTrunk(trunks.MOBILENET, 3, given.examples.kind, given.weights), given)
+    return _anchored(trunks.TimmTrunk(trunks.MOBILENET, (3,), given.examples.kind, given.weights), given)
 
 
 def _paper(given: Ingredients) -> Network:

@@ -17,11 +17,12 @@ from bimloc_ros.evaluation import summarise
 from bimloc_ros.posenet import SAMPLES, Memory, Reading, Spec
 from bimloc_ros.preprocessing import InputKind
 from bimloc_ros.site import Site
+from bimloc_training.optimising import CURVES, best_device
 from bimloc_training.posenet.calibrating import calibrate
 from bimloc_training.posenet.examples import Examples, Shard
 from bimloc_training.posenet.export import export
 from bimloc_training.posenet.feeds import Features, Feed, Images
-from bimloc_training.posenet.fitting import CURVES, Answers, Fitting
+from bimloc_training.posenet.fitting import Answers, Fitting
 from bimloc_training.posenet.presets import Ingredients, Preset, preset_named
 from bimloc_training.render.dataset import Dataset, find_dataset
 from bimloc_training.render.renderer import render_companions
@@ -55,7 +56,7 @@ def train_site(
     if beta is not None and not chosen.as_published:
         raise BimlocError("--beta belongs to the paper's loss; add --preset paper")
     examples = _examples(chosen, dataset, kind.lower().replace("color", "colour"))
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     epochs = epochs or (chosen.cpu_epochs if device.type == "cpu" else chosen.gpu_epochs)
     frozen = device.type == "cpu" and not chosen.as_published
     with exclusive(site):

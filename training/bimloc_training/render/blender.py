@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from collections import deque
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -49,7 +50,29 @@ def blender_command() -> list[str]:
     return [program, "--background", "--factory-startup", "--python-exit-code", "1", "--python", str(_WORKER)]
 
 
-class Blender:
+class Blenders:
+    """One Blender for each thread that renders."""
+
+    def __init__(self) -> None:
+        self._started: dict[int, _Blender] = {}
+
+    def render(self, triangles: np.ndarray, look: Look, camera: Camera, views: np.ndarray) -> np.ndarray:
+        """(N, H, W, 3) RGB images from a centred, undistorted camera."""
+        if (thread := threading.get_ident()) not in self._started:
+            self._started[thread] = _Blender()
+        with TemporaryDirectory(prefix="bimloc-") as scratch:
+            folder = Path(scratch)
+            job = {"triangles": triangles, "views": views, "size": camera.size, "focal_px": camera.fx, **asdict(look)}
+            np.savez(folder / "job.npz", **job)
+            self._started[thread].run(folder)
+            return np.stack([read_image(folder / f"{number}.bmp") for number in range(len(views))])
+
+    def close(self) -> None:
+        for blender in self._started.values():
+            blender.close()
+
+
+class _Blender:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
             blender_command(),
@@ -65,22 +88,7 @@ class Blender:
         self._process.kill()
         self._process.wait()
 
-    def render(self, triangles: np.ndarray, look: Look, camera: Camera, views: np.ndarray) -> np.ndarray:
-        """(N, H, W, 3) RGB images from a centred, undistorted camera."""
-        with TemporaryDirectory(prefix="bimloc-") as scratch:
-            folder = Path(scratch)
-            np.savez(
-                folder / "job.npz",
-                triangles=triangles,
-                views=views,
-                size=camera.size,
-                focal_px=camera.fx,
-                **asdict(look),
-            )
-            self._run(folder)
-            return np.stack([read_image(folder / f"{number}.bmp") for number in range(len(views))])
-
-    def _run(self, folder: Path) -> None:
+    def run(self, folder: Path) -> None:
         jobs, output = self._process.stdin, self._process.stdout
         assert jobs and output
         if self._process.poll() is None:

@@ -93,9 +93,8 @@ class Dataset:
                 )
             return
         passes, camera = Passes(**arrays), self.recipe.camera
-        rays = np.ascontiguousarray(camera.rays().transpose(2, 0, 1), dtype=np.float32)
         for number, pose in enumerate(poses):
-            geometry = Geometry.of(passes, number, pose, rays)
+            geometry = Geometry.of(passes, number, pose, camera)
             if self.style.lines:
                 image = draw_edges(geometry, passes.parts)
             else:

@@ -5,10 +5,10 @@ from numpy.random import Generator
 
 from bimloc_ros import poses
 from bimloc_ros.building import Surface
+from bimloc_ros.rays import normals_and_areas
 from bimloc_training.render.blender import Look
 from bimloc_training.render.props import Finish
 from bimloc_training.render.scene import Scene
-from bimloc_training.render.shapes import normals_and_areas
 from bimloc_training.render.sight import Sight
 
 _PALETTE = np.array(

@@ -1,12 +1,14 @@
 """Geometry passes: which face each pixel shows, from which its depth, normal and part follow exactly."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from bimloc_ros.building import Surface
+from bimloc_ros.camera import Camera
+from bimloc_ros.rays import normals_and_areas
 from bimloc_training.render.scene import Scene
-from bimloc_training.render.shapes import normals_and_areas
 
 OUTSIDE_M = 30.0
 
@@ -38,6 +40,11 @@ class Passes:
         )
 
 
+@lru_cache(maxsize=8)
+def _rays(camera: Camera) -> np.ndarray:
+    return np.ascontiguousarray(camera.rays().transpose(2, 0, 1), dtype=np.float32)
+
+
 @dataclass(frozen=True)
 class Geometry:
     """One view, pixel by pixel. Points are relative to the camera's position, along the site's axes."""
@@ -50,13 +57,12 @@ class Geometry:
     slants: np.ndarray  # (H, W) near 0 where the surface is seen edge-on
 
     @classmethod
-    def of(cls, passes: Passes, number: int, pose: np.ndarray, rays: np.ndarray) -> "Geometry":
-        """`rays` is the camera's, as (3, H, W) float32."""
+    def of(cls, passes: Passes, number: int, pose: np.ndarray, camera: Camera) -> "Geometry":
         faces = passes.faces[number].astype(np.intp)
         gaps = passes.planes[:, :3] @ pose[:3, 3] - passes.planes[:, 3]
         face_normals = (passes.planes[:, :3] * np.sign(gaps)[:, None]).astype(np.float32)
         normals = face_normals.T.take(faces, axis=1)
-        directions = np.einsum("ij,jhw->ihw", pose[:3, :3].astype(np.float32), rays)
+        directions = np.einsum("ij,jhw->ihw", pose[:3, :3].astype(np.float32), _rays(camera))
         slants = np.maximum(-np.einsum("ihw,ihw->hw", normals, directions), 1e-3)
         depths = np.clip(np.abs(gaps).astype(np.float32).take(faces) / slants, 0.05, OUTSIDE_M)
         depths[faces == 0], slants[faces == 0] = OUTSIDE_M, 1

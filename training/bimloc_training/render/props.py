@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.random import Generator
 
+from bimloc_ros.building import Surface
 from bimloc_training.render.shapes import blades, box, lathe
 
 
@@ -23,7 +24,7 @@ class Finish(IntEnum):
     RIBBED = 21
 
 
-Prop = list[tuple[Finish, np.ndarray]]
+Prop = list[tuple[Finish | Surface, np.ndarray]]
 Maker = Callable[[Generator], Prop]
 
 
@@ -94,7 +95,7 @@ def bundle(rng: Generator) -> Prop:
 
 def small_things(rng: Generator) -> Prop:
     """What stands on a desk or a counter."""
-    things = []
+    things: Prop = []
     for _ in range(rng.integers(1, 5)):
         foot = (*rng.normal(0, 0.07, 2), 0)
         if rng.random() < 0.5:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bimloc_ros.building import PLACE_SPACING_M, Building, Storey, Surface
-from bimloc_training.render.shapes import box, lathe, normals_and_areas, placed
+from bimloc_ros.rays import normals_and_areas
+from bimloc_training.render.shapes import box, lathe, placed
 
 Room = np.ndarray  # [[x0, y0], [x1, y1]], to the middle of its walls.
 Element = tuple[Surface, np.ndarray]

@@ -1,9 +1,8 @@
 """Renders a dataset with one Blender for each core, and picks up where an earlier run stopped."""
 
 import math
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from queue import SimpleQueue
 
 import cv2
 import numpy as np
@@ -13,19 +12,20 @@ from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.files import staged
 from bimloc_ros.site import Site
+from bimloc_ros.threads import in_parallel
 from bimloc_training.render import viewpoints
-from bimloc_training.render.blender import Blender, blender_command
+from bimloc_training.render.blender import Blenders, blender_command
 from bimloc_training.render.dataset import POSES, RECIPE, Dataset, Recipe
 from bimloc_training.render.random_building import random_building
 from bimloc_training.render.sight import Sight
 from bimloc_training.render.styles import FURNISHED, RANDOMISED, Style
-from bimloc_training.work import Track, cores, exclusive, in_parallel, untracked
+from bimloc_training.work import Track, exclusive, untracked
 
 MAX_VIEWS = 1_000_000
 _HELD_BACK_VIEWS = 200
 _ELSEWHERE_VIEWS = 4000
 _PIXELS = 320 * 240
-_MAX_HALF_FOV = math.radians(52)
+_MAX_HALF_FOV = math.radians(60)
 _CELL_M = (12, 12, 2.5)
 
 
@@ -127,7 +127,6 @@ def _render_shards(dataset: Dataset, sight: Sight, track: Track) -> None:
     recipe, missing = dataset.recipe, dataset.missing_shards()
     heights_m = dataset.poses[:, 2, 3] - sight.floor_heights(poses.position_of(dataset.poses))
     height_range_m = tuple(np.quantile(heights_m, (0.05, 0.95)).clip(0.1, 2.1))
-    idle: SimpleQueue[Blender] = SimpleQueue()
 
     def render_shard(shard: int) -> None:
         views = dataset.poses[shard * recipe.views_per_shard :][: recipe.views_per_shard]
@@ -136,18 +135,11 @@ def _render_shards(dataset: Dataset, sight: Sight, track: Track) -> None:
         if recipe.elsewhere:
             seen = Sight(random_building(rng))
             views = viewpoints.over_free_space(seen, height_range_m, len(views), rng, tilted_like=dataset.poses)
-        blender = idle.get()
-        try:
-            arrays = dataset.style.render(blender, seen, recipe.camera, views, rng)
-        finally:
-            idle.put(blender)
+        arrays = dataset.style.render(blenders, seen, recipe.camera, views, rng)
         with staged(dataset.shard_path(shard)) as draft:
             np.savez_compressed(draft, **arrays)
 
-    with ExitStack() as stack:
-        for _ in range(min(cores(), len(missing))):
-            idle.put(stack.enter_context(closing(Blender())))
-        finished = stack.enter_context(in_parallel(render_shard, missing))
+    with closing(Blenders()) as blenders, in_parallel(render_shard, missing) as finished:
         for _ in track(finished, f"Rendering {dataset.folder.name} views", len(missing)):
             pass
 

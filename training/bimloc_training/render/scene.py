@@ -1,6 +1,8 @@
 """A building as it might stand on some day: doors open or shut, and full of things that its model lacks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -20,11 +22,39 @@ _OPEN_SHARE = {True: 0.5, False: 0.08}  # Of doors, by whether the model has a r
 _UP = np.array([0.0, 0.0, 1.0])
 
 
+class Opening(NamedTuple):
+    faces: np.ndarray
+    foot: np.ndarray
+    yaw: float
+    width_m: float
+    height_m: float
+
+
 @dataclass(frozen=True)
 class Scene:
     triangles: np.ndarray  # (F, 3, 3)
     kinds: np.ndarray  # (F,) a Surface or a Finish
     parts: np.ndarray  # (F,) faces of one part share a material
+
+    def plus(self, added: props.Prop) -> "Scene":
+        sizes = [len(triangles) for _, triangles in added]
+        return Scene(
+            np.vstack([self.triangles, *(triangles for _, triangles in added)]),
+            np.r_[self.kinds, np.repeat([finish for finish, _ in added], sizes)].astype(np.uint8),
+            np.r_[self.parts, self.parts.max() + 1 + np.repeat(np.arange(len(added)), sizes)].astype(np.int64),
+        )
+
+    def openings(self, kind: Surface) -> Iterator[Opening]:
+        """The upright rectangle that each door or window fills."""
+        candidates = np.flatnonzero(self.kinds == kind)
+        for part in np.unique(self.parts[candidates]):
+            faces = candidates[self.parts[candidates] == part]
+            corners = self.triangles[faces].reshape(-1, 3)
+            outline = shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(corners[:, :2])))
+            if len(sides := np.diff(outline, axis=0)):
+                x, y = sides[np.linalg.norm(sides, axis=1).argmax()]
+                foot = np.r_[(outline.min(axis=0) + outline.max(axis=0)) / 2, corners[:, 2].min()]
+                yield Opening(faces, foot, np.arctan2(y, x), np.hypot(x, y), np.ptp(corners[:, 2]))
 
 
 def bare_scene(sight: Sight, views: np.ndarray) -> Scene:
@@ -36,12 +66,12 @@ def bare_scene(sight: Sight, views: np.ndarray) -> Scene:
     return Scene(sight.triangles[near], kinds, sight.building.elements[near] * len(Surface) + kinds)
 
 
-def furnished_scene(sight: Sight, views: np.ndarray, rng: Generator) -> Scene:
-    """The model with random doors open and random clutter, all clear of the cameras."""
+def furnished_scene(sight: Sight, views: np.ndarray, rng: Generator, busy: float = 1.0) -> Scene:
+    """The model with random doors open and random clutter, all clear of the cameras. `busy` scales what is on walls."""
     scene = bare_scene(sight, views)
     eyes = KDTree(poses.position_of(views))
     added = _hang_doors(scene, sight, eyes, rng)
-    spots = _floor_spots(sight, eyes, rng) + _surface_spots(sight, views, rng)
+    spots = _floor_spots(sight, eyes, rng) + _surface_spots(sight, views, rng, busy)
     for make, position, yaw, support in spots:
         prop = [(finish, placed(triangles, position, yaw)) for finish, triangles in make(rng)]
         corners = np.vstack([triangles for _, triangles in prop]).reshape(-1, 3)
@@ -49,12 +79,7 @@ def furnished_scene(sight: Sight, views: np.ndarray, rng: Generator) -> Scene:
         blocks_camera = ((eyes.data > low - (0.3, 0.3, 0.7)) & (eyes.data < high + (0.3, 0.3, 0.9))).all(axis=1).any()
         if not blocks_camera and (support is None or _is_supported(sight, corners, position, support)):
             added += prop
-    sizes = [len(triangles) for _, triangles in added]
-    return Scene(
-        np.vstack([scene.triangles, *(triangles for _, triangles in added)]),
-        np.r_[scene.kinds, np.repeat([finish for finish, _ in added], sizes)].astype(np.uint8),
-        np.r_[scene.parts, scene.parts.max() + 1 + np.repeat(np.arange(len(added)), sizes)].astype(np.int64),
-    )
+    return scene.plus(added)
 
 
 def _hang_doors(scene: Scene, sight: Sight, eyes: KDTree, rng: Generator) -> props.Prop:
@@ -63,28 +88,19 @@ def _hang_doors(scene: Scene, sight: Sight, eyes: KDTree, rng: Generator) -> pro
     A door that a camera stands in always opens, and away from the cameras.
     """
     frames: props.Prop = []
-    door_faces = np.flatnonzero(scene.kinds == Surface.DOOR)
-    for part in np.unique(scene.parts[door_faces]):
-        faces = door_faces[scene.parts[door_faces] == part]
-        corners = scene.triangles[faces].reshape(-1, 3)
-        outline = shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(corners[:, :2])))
-        sides = np.diff(outline, axis=0)
-        bottom, top = corners[:, 2].min(), corners[:, 2].max()
-        if not len(sides) or top - bottom < 1.5:
+    for faces, foot, yaw, width, height in scene.openings(Surface.DOOR):
+        if height < 1.5:
             continue
-        along = sides[np.linalg.norm(sides, axis=1).argmax()]
-        width, yaw = np.linalg.norm(along), np.arctan2(along[1], along[0])
-        foot = np.r_[(outline.min(axis=0) + outline.max(axis=0)) / 2, bottom]
         if rng.random() < 0.6:
             trim, depth = rng.uniform((0.04, 0.05), (0.12, 0.26))
-            posts = [box((trim, depth, top - bottom), (side * (width + trim) / 2, 0, 0)) for side in (-1, 1)]
-            lintel = box((width + 2 * trim, depth, trim), (0, 0, top - bottom))
+            posts = [box((trim, depth, height), (side * (width + trim) / 2, 0, 0)) for side in (-1, 1)]
+            lintel = box((width + 2 * trim, depth, trim), (0, 0, height))
             frames.append((Finish.PLAIN, placed(np.vstack([*posts, lintel]), foot, yaw)))
-        middle = foot + _UP * (top - bottom) / 2
+        middle = foot + _UP * height / 2
         either_side = placed(np.array([(0, -0.8, 0), (0, 0.8, 0)]), foot, yaw)
         is_inner = bool(sight.places.query(either_side)[0].max() < 0.5)
         if eyes.query(middle)[0] < 0.9 or rng.random() < _OPEN_SHARE[is_inner]:
-            hinge = foot + np.r_[along, 0] * rng.choice([-0.5, 0.5])
+            hinge = placed(np.array([width * rng.choice([-0.5, 0.5]), 0, 0]), foot, yaw)
             swings = rng.permutation([-1, 1]) * rng.uniform(1.3, 1.7)
             swing = max(swings, key=lambda angle: min(0.9, eyes.query(placed(middle - hinge, hinge, angle))[0]))
             scene.triangles[faces] = placed(scene.triangles[faces] - hinge, hinge, swing)
@@ -121,10 +137,10 @@ def _seats(sight: Sight, places: np.ndarray, rng: Generator) -> list[Spot]:
     return [(props.chair, places[i] + 0.2 * ahead[i], headings[i] + rng.normal(0, 0.2), None) for i in taken]
 
 
-def _surface_spots(sight: Sight, views: np.ndarray, rng: Generator) -> list[Spot]:
+def _surface_spots(sight: Sight, views: np.ndarray, rng: Generator, busy: float) -> list[Spot]:
     """On the walls, ceilings and furniture that the cameras face."""
     cells = len(np.unique(np.floor(poses.position_of(views) / 3), axis=0))
-    seers = rng.choice(views, int(rng.uniform(6, 28) * cells))
+    seers = rng.choice(views, 1 + int(busy * rng.uniform(6, 28) * cells))
     origins = poses.position_of(seers)
     directions = seers[:, :3, 2] + rng.normal(0, 0.45, origins.shape)
     hits = sight.cast(origins, directions)

@@ -38,9 +38,3 @@ def blades(roots: np.ndarray, tips: np.ndarray, across: np.ndarray) -> np.ndarra
 def placed(triangles: np.ndarray, position: Vector, yaw_rad: float) -> np.ndarray:
     cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
     return triangles @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) + position
-
-
-def normals_and_areas(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    cross = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
-    length = np.linalg.norm(cross, axis=1)
-    return cross / np.maximum(length, 1e-12)[:, None], length / 2

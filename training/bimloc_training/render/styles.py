@@ -10,7 +10,7 @@ from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_training.render import looks
-from bimloc_training.render.blender import Blender
+from bimloc_training.render.blender import Blenders
 from bimloc_training.render.passes import Passes
 from bimloc_training.render.scene import bare_scene, furnished_scene
 from bimloc_training.render.sight import Sight
@@ -25,7 +25,7 @@ class Style:
     furnished: bool = False
     lines: bool = False  # Its images stand for gradmag images, not for photos.
 
-    def render(self, blender: Blender, sight: Sight, camera: Camera, views: np.ndarray, rng: Generator) -> dict:
+    def render(self, blenders: Blenders, sight: Sight, camera: Camera, views: np.ndarray, rng: Generator) -> dict:
         """The arrays of one shard: `poses`, with `images` or the fields of Passes."""
         scene = furnished_scene(sight, views, rng) if self.furnished else bare_scene(sight, views)
         match self.look:
@@ -39,7 +39,7 @@ class Style:
                 look = looks.textured(scene, looks.lamps_around(sight, views, rng))
             case "lived_in":
                 look = looks.lived_in(scene, looks.lamps_around(sight, views, rng), rng)
-        images = blender.render(scene.triangles, look, camera, views)
+        images = blenders.render(scene.triangles, look, camera, views)
         if self.look != "passes":
             return {"poses": views, "images": images}
         floors_m = sight.floor_heights(poses.position_of(views))

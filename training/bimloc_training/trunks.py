@@ -17,18 +17,20 @@ MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
 class TimmTrunk(nn.Module):
-    """The feature map of a timm model, cut after its stage or block number `last`."""
+    """The feature maps of some stages or blocks of a timm model, stacked. What follows them is cut off."""
 
     gain: Tensor
     shift: Tensor
 
-    def __init__(self, name: str, last: int, kind: InputKind, weights: Path | None, **options: object) -> None:
+    def __init__(
+        self, name: str, stages: tuple[int, ...], kind: InputKind, weights: Path | None, **options: object
+    ) -> None:
         super().__init__()
         with _loading(name, weights):
             overlay = {"file": str(weights)} if weights else None
             self.model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
-        self.last = last
-        self.model.prune_intermediate_layers([last], prune_head=True)
+        self.stages = list(stages)
+        self.model.prune_intermediate_layers(self.stages, prune_head=True)
         mean, deviation = (torch.tensor(self.model.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
         # Dark lines on white pass for a drawing, which a pretrained trunk reads far better than its negative.
         slope, offset = (-1, 1) if kind == "gradmag" else (1, 0)
@@ -37,7 +39,8 @@ class TimmTrunk(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         normalised = image * self.gain + self.shift
-        return self.model.forward_intermediates(normalised, indices=[self.last], norm=True, intermediates_only=True)[0]
+        maps = self.model.forward_intermediates(normalised, indices=self.stages, norm=True, intermediates_only=True)
+        return torch.cat(maps, dim=1)
 
 
 def bare_googlenet() -> torchvision.models.GoogLeNet:

@@ -1,0 +1,64 @@
+"""Ray casts against a set of triangles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bimloc_ros import bvh
+
+UP = np.array([0.0, 0.0, 1.0])
+SKIN_M = 0.002  # Faces closer than this count as one.
+
+
+@dataclass(frozen=True)
+class Hits:
+    faces: np.ndarray  # -1 where the ray misses.
+    distances: np.ndarray  # In lengths of the ray's direction; infinite where it misses.
+    normals: np.ndarray  # Turned towards the ray's origin.
+
+
+def normals_and_areas(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cross = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    length = np.linalg.norm(cross, axis=1)
+    return cross / np.maximum(length, 1e-12)[:, None], length / 2
+
+
+class Rays:
+    def __init__(self, triangles: np.ndarray) -> None:
+        self._triangles = np.ascontiguousarray(triangles, float)
+        self.tree = (*bvh.build(self._triangles.min(axis=1), self._triangles.max(axis=1)), self._triangles)
+
+    def cast(self, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to the first face and its index; inf and -1 for a miss."""
+        rays = (np.array(part, float, order="C") for part in np.broadcast_arrays(origins, directions))
+        return bvh.cast(self.tree, *rays)
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        return normals_and_areas(self._triangles)[0]
+
+    def hits(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
+        origins, directions = np.broadcast_arrays(origins, directions)
+        distances, faces = self.cast(origins, directions)
+        normals = self.normals[faces]
+        return Hits(faces, distances, -np.sign(np.einsum("ij,ij->i", normals, directions))[:, None] * normals)
+
+    def gap(self, points: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """The distance to the next face, past any that the points lie on."""
+        return self.cast(points + SKIN_M * direction, direction)[0] + SKIN_M
+
+    def pierce(self, tops: np.ndarray) -> np.ndarray:
+        """Every point at which a plumb line from one of `tops` meets a face."""
+        layers = [np.empty((0, 3))]
+        while len(tops):
+            drop = self.gap(tops, -UP)
+            tops = tops[drop < np.inf] - drop[drop < np.inf, None] * UP
+            layers.append(tops)
+        return np.concatenate(layers)
+
+
+def compass(count: int) -> np.ndarray:
+    """Level directions, evenly spread and starting along x."""
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return np.column_stack([np.cos(angles), np.sin(angles), np.zeros(count)])

@@ -1,0 +1,78 @@
+"""The recent frames that odometry joins to the present one, in bounded memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bimloc_ros import poses
+from bimloc_ros.structure.observer import Observation
+
+_KEPT = 16
+_NEW_VIEW = (0.3, 12.0)  # Metres and degrees from every kept frame.
+_FORGOTTEN_M = 10.0  # Odometry has drifted too much by then.
+_DRIFT_PER_M = np.array([0.02, 0.02, 0.005, 0.001, 0.001, 0.008])
+_OVERLAP = (1.2, 28.0)  # Metres and degrees within which two frames make much the same mistakes.
+
+
+@dataclass(frozen=True)
+class Frame:
+    observation: Observation
+    scores: np.ndarray
+    odom_from_camera: np.ndarray
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Frames as the cameras of one rigid body, the present one last. Its frame is the present level frame."""
+
+    frames: list[Frame]
+    rig_from_cameras: np.ndarray  # (N, 4, 4)
+    weights: np.ndarray  # (N,) Frames that overlap share one vote, so the sum counts independent views.
+
+    @classmethod
+    def of(cls, frames: list[Frame]) -> "Rig":
+        present, odometry = frames[-1], np.array([frame.odom_from_camera for frame in frames])
+        level = poses.compose(np.zeros(3), Rotation.from_matrix(present.observation.level_from_camera))
+        cameras = level @ np.linalg.inv(present.odom_from_camera) @ odometry
+        points = np.hstack([cameras[:, :3, 3] / _OVERLAP[0], cameras[:, :3, 2] / np.radians(_OVERLAP[1])])
+        overlaps = np.exp(-np.square(points[:, None] - points).sum(axis=-1))
+        return cls(frames, cameras, 1 / overlaps.sum(axis=1))
+
+    @property
+    def distances_m(self) -> np.ndarray:
+        return np.linalg.norm(self.rig_from_cameras[:, :3, 3], axis=1)
+
+    @property
+    def drift(self) -> np.ndarray:
+        """The 6 x 6 covariance with which odometry may misplace the present frame among the others."""
+        return np.diag(_DRIFT_PER_M * np.average(self.distances_m, weights=self.weights) + 1e-3) ** 2
+
+    def within(self, reach_m: float) -> "Rig":
+        return Rig.of([frame for frame, away_m in zip(self.frames, self.distances_m, strict=True) if away_m <= reach_m])
+
+    @property
+    def planar_offsets(self) -> np.ndarray:
+        """(N, 3) x, y and heading."""
+        cameras = self.rig_from_cameras
+        return np.column_stack([cameras[:, :2, 3], np.arctan2(cameras[:, 1, 2], cameras[:, 0, 2])])
+
+
+class History:
+    def __init__(self) -> None:
+        self._slots: list[tuple[np.ndarray, Frame]] = []  # Where each was opened, and its newest frame; oldest first.
+
+    def join(self, frame: Frame) -> Rig:
+        """The frame replaces one that was taken from the same pose, so standing still adds nothing."""
+        here = frame.odom_from_camera
+        taken = [anchor for anchor, _ in self._slots if poses.is_near(anchor, here, *_NEW_VIEW)]
+        others = [
+            (anchor, old)
+            for anchor, old in self._slots
+            if not (taken and anchor is taken[-1]) and poses.is_near(anchor, here, _FORGOTTEN_M, 180.0)
+        ]
+        self._slots = [*others, (taken[-1] if taken else here.copy(), frame)][-_KEPT:]
+        return Rig.of([kept for _, kept in self._slots])
+
+    def keep_last(self, count: int) -> None:
+        self._slots = self._slots[max(0, len(self._slots) - count) :]

@@ -1,0 +1,59 @@
+"""Straight edges in an image, and the attitude that they imply."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bimloc_ros.camera import Camera
+from bimloc_ros.preprocessing import to_grey, warp_between
+
+_WIDTH_PX = 560
+_SHORTEST_PX = 14
+_TILT_PRIOR_RAD = np.radians(3.0)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Each segment spans a plane with the camera's centre. All vectors are unit and in the camera's frame."""
+
+    normals: np.ndarray  # (N, 3) of those planes
+    middles: np.ndarray  # (N, 3) rays through the midpoints
+    half_lengths: np.ndarray  # (N,) radians
+
+    @classmethod
+    def find(cls, image: np.ndarray, camera: Camera, view: Camera) -> "Lines":
+        width = min(_WIDTH_PX, round(view.width * camera.fx / view.fx))
+        sharp = view.resized(max(width, 32), max(round(width * view.height * view.fx / view.fy / view.width), 32))
+        # Equalising brings out the faint corners between walls of one colour.
+        grey = cv2.createCLAHE(3.0, (4, 4)).apply(warp_between(camera, sharp)(to_grey(image)))
+        found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
+        ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2).astype(float)
+        ends = ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > _SHORTEST_PX]
+        rays = unit(np.dstack([(ends - (sharp.cx, sharp.cy)) / (sharp.fx, sharp.fy), np.ones(ends.shape[:2])]))
+        chords = np.linalg.norm(rays[:, 0] - rays[:, 1], axis=1)
+        return cls(unit(np.cross(rays[:, 0], rays[:, 1])), unit(rays.sum(axis=1)), chords / 2)
+
+    def square_up(self, axes: np.ndarray, fixed_tilt: bool) -> tuple[np.ndarray, float]:
+        """Turn the rows of `axes` (two along the walls, then up) until the segments point at them.
+
+        Also returns the length, in radians, of the segments that point at the two level axes.
+        """
+        start = axes[2]
+        tilt_weight = 1e8 if fixed_tilt else _TILT_PRIOR_RAD**-2
+        for width in np.radians([4, 3, 2, 1.5, 1, 0.7, 0.7]):
+            misses = self.normals @ axes.T
+            nearest = np.abs(misses).argmin(axis=1)
+            miss = np.take_along_axis(misses, nearest[:, None], axis=1)[:, 0]
+            inlying = self.half_lengths / (1 + (miss / width) ** 2) ** 2
+            slopes = np.cross(axes[nearest], self.normals)
+            weighted = slopes.T * inlying * 4 / width**2
+            prior = tilt_weight * (np.eye(3) - np.outer(axes[2], axes[2])) + 10 * np.eye(3)
+            step = np.linalg.solve(weighted @ slopes + prior, tilt_weight * np.cross(axes[2], start) - weighted @ miss)
+            axes = Rotation.from_rotvec(step).apply(axes)
+        return axes, 2 * float(inlying[nearest < 2].sum())
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

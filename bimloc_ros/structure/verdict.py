@@ -1,0 +1,49 @@
+"""From a match to a covariance, and to acceptance or a refusal that says what to do.
+
+The constants are a few round numbers, set on real photos of several buildings; docs/figures.md says how.
+"""
+
+import math
+from statistics import fmean
+
+import numpy as np
+from scipy.special import softmax
+
+from bimloc_ros import poses
+from bimloc_ros.estimate import Estimate
+from bimloc_ros.structure.matcher import Match
+
+_LEAST_MARGIN = 0.25
+_LEAST_LOG_ODDS = 3.0
+_MOST_SHORTFALL = 1.0
+_POOR_FIT = -0.7
+_FLOORS = np.array([0.04, 0.04, 0.03, 0.006, 0.006, 0.008])  # What no match removes: models differ from buildings.
+_WITHOUT_EDGES = np.array([0.15, 0.15, 0.09, 0.015, 0.015, 0.045])  # Added to them, and fading as more edges are found.
+_DOUBT = 0.3  # The score by which a rival's weight falls to 1/e.
+
+
+def judge(match: Match) -> Estimate:
+    best, ranked = match.hypotheses[0], np.array([hypothesis.pose for hypothesis in match.hypotheses])
+    reason = _refusal(match)
+    covariance = np.diag(_FLOORS + _WITHOUT_EDGES * math.exp(-max(best.edge_score, 0))) ** 2
+    if reason:
+        offsets, scores = poses.difference(ranked, best.pose), np.array([rival.score for rival in match.hypotheses])
+        covariance = 4 * (covariance + best.spread) + (offsets.T * softmax(scores / _DOUBT)) @ offsets
+    else:
+        covariance += 0.15 * best.spread + 0.25 * match.drift
+    return Estimate(best.pose, covariance, reason, ranked)
+
+
+def _refusal(match: Match) -> str | None:
+    best, root = match.hypotheses[0], math.sqrt(match.views)
+    margin, edges, fit = match.margin / root, best.edge_score / root, best.fit.score / match.views
+    if len(match.shortfalls) > 1 and max(match.shortfalls[-1], fmean(match.shortfalls[-3:])) > _MOST_SHORTFALL:
+        return "this view does not fit the views before it; if the robot was carried, keep turning"
+    log_odds = 2 + 1.2 * math.log(min(max(margin, 0), 1) + 0.05) + 10 * edges + 4.5 * fit + 1.1 * math.log(match.views)
+    if margin >= _LEAST_MARGIN and log_odds >= _LEAST_LOG_ODDS:
+        return None
+    if fit < _POOR_FIT:
+        return "the view fits nowhere in the model; check the site, the storey and the camera's height"
+    if margin < _LEAST_MARGIN:
+        return "the view fits several places; turn around or move on, with odometry to join the views"
+    return "too few of the model's edges can be seen; face doors, windows or corners, and hold still if the image blurs"
