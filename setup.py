@@ -27,7 +27,7 @@ setup(
         "typer>=0.12",
     ],
     extras_require={
-        "gpu": ["onnx>=1.16", "torch>=2.6"],
+        "gpu": ["onnx>=1.16", "tensorrt-rtx; platform_machine == 'x86_64'", "torch>=2.6"],
         "training": [
             "filelock",
             "ifcopenshell>=0.9",

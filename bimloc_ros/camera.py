@@ -1,6 +1,5 @@
 """Camera models. Pixel centres lie on whole numbers; axes are x right, y down, z forward."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -97,6 +96,14 @@ class Camera(BaseModel, frozen=True):
         except BimlocError as error:
             raise BimlocError(f"{path}: {error}") from error
 
+    def save(self, path: Path) -> None:
+        """Write what `load` reads."""
+        model = "equidistant" if self.fisheye else "rational_polynomial" if len(self.distortion) > 5 else "plumb_bob"
+        lens = {"distortion_model": model, "distortion_coefficients": {"data": list(self.distortion)}}
+        matrix = {"rows": 3, "cols": 3, "data": self.matrix.ravel().tolist()}
+        fields = {"image_width": self.width, "image_height": self.height, "camera_matrix": matrix, **lens}
+        path.write_text(yaml.safe_dump(fields), encoding="utf-8")
+
     @property
     def size(self) -> tuple[int, int]:
         return self.width, self.height
@@ -104,10 +111,6 @@ class Camera(BaseModel, frozen=True):
     @property
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
-
-    @property
-    def horizontal_fov_deg(self) -> float:
-        return math.degrees(2 * math.atan(self.width / 2 / self.fx))
 
     def resized(self, width: int, height: int) -> "Camera":
         """The camera of this one's images after scaling them to another size."""

@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,6 +57,15 @@ def read_pose_table(path: Path) -> PoseTable:
         raise BimlocError(f"{path} holds no poses")
     table = np.array(values)
     return PoseTable(poses.compose(table[:, :3], Rotation.from_quat(table[:, 3:])), tuple(images), tuple(sequences))
+
+
+def write_pose_table(
+    path: Path, images: Sequence[str], sequences: Sequence[str], site_from_cameras: np.ndarray
+) -> None:
+    numbers = np.hstack([poses.position_of(site_from_cameras), poses.rotation_of(site_from_cameras).as_quat()])
+    rows = ((image, sequence, *row) for image, sequence, row in zip(images, sequences, numbers.tolist(), strict=True))
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("image", "sequence", *POSE_COLUMNS), *rows])
 
 
 def _cells(line: str, separator: str) -> list[str]:

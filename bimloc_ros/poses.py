@@ -48,9 +48,10 @@ def camera_pose(position: np.ndarray, yaw_pitch_roll_deg: np.ndarray) -> np.ndar
 
 def difference(pose: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """(..., 6) offsets in ROS covariance order: x, y, z, then rotations about the parent frame's axes."""
-    # Rotation.as_rotvec, without the checks that take ten times as long. The nudge gives a half turn an axis.
+    # Rotation.as_rotvec, without the checks that take ten times as long.
     turn = pose[..., :3, :3] @ np.swapaxes(reference[..., :3, :3], -1, -2)
-    axis = turn[..., _AFTER_NEXT, _NEXT] - turn[..., _NEXT, _AFTER_NEXT] + 1e-30
+    axis = turn[..., _AFTER_NEXT, _NEXT] - turn[..., _NEXT, _AFTER_NEXT]
+    axis[~axis.any(axis=-1)] = 1e-30  # No turn and a half turn need an axis too.
     sine = np.sqrt((axis * axis).sum(axis=-1, keepdims=True))
     angle = np.arctan2(sine, np.einsum("...ii", turn)[..., None] - 1)
     return np.concatenate([position_of(pose) - position_of(reference), axis * (angle / sine)], axis=-1)

@@ -194,3 +194,11 @@ def test_tensorrt_builds_the_structure_network(rooms, name):
     from bimloc_ros.backends.tensorrt import build_engine
 
     assert len(build_engine(rooms / "structure" / f"{name}.onnx", "SM89")) > 500_000
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "focal_px"), [(9, 9, 8), (2000, 20, 900), (240, 640, 200), (320, 240, 5), (320, 240, 900)]
+)
+def test_noise_through_odd_lenses_is_refused(rooms, width, height, focal_px):
+    noise = np.random.default_rng(0).integers(256, size=(height, width), dtype=np.uint8)
+    assert not Localizer(rooms).update(noise, Camera.centred(width, height, focal_px)).accepted

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import yaml
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
+from bimloc_ros.pose_table import write_pose_table
 from bimloc_ros.site import Site
 from bimloc_training.demo.run import CAMERA, walk
+from bimloc_training.render.dataset import find_dataset
 from bimloc_training.render.renderer import render_dataset
 from bimloc_training.work import untracked
 
@@ -35,16 +35,8 @@ def locate(*arguments):
     return [json.loads(line) for line in succeed("locate", *arguments, "--json").splitlines()]
 
 
-def write_camera(path, camera=CAMERA):
-    matrix = {"data": camera.matrix.ravel().tolist()}
-    path.write_text(yaml.dump({"image_width": camera.width, "image_height": camera.height, "camera_matrix": matrix}))
-    return path
-
-
-def write_poses(path, views):
-    rows = np.hstack([poses.position_of(views), poses.rotation_of(views).as_quat()])
-    lines = [f"{number}.png," + ",".join(map(str, row)) for number, row in enumerate(rows)]
-    path.write_text("\n".join(["image,tx,ty,tz,qx,qy,qz,qw", *lines]))
+def write_camera(path):
+    CAMERA.save(path)
     return path
 
 
@@ -58,9 +50,8 @@ class Trained:
 
 
 def make(model, folder):
-    from bimloc_training.render.dataset import find_dataset
-
-    camera, route = write_camera(folder / "camera.yaml"), write_poses(folder / "poses.csv", ROUTE)
+    camera, route = write_camera(folder / "camera.yaml"), folder / "poses.csv"
+    write_pose_table(route, [f"{number}.png" for number in range(len(ROUTE))], ["walk"] * len(ROUTE), ROUTE)
     succeed("build", model, "--out", folder / "site")
     succeed("render", folder / "site", "--camera", camera, "--route", route, "--views", 500)
     succeed("train", folder / "site")

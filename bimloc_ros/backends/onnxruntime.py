@@ -4,10 +4,14 @@ import numpy as np
 import onnxruntime
 
 from bimloc_ros.backends import IMAGE, Backend, Network, Tensors
+from bimloc_ros.threads import cores
+
+_MOST_THREADS = 8  # One small image gains nothing from more.
 
 
 def open_onnxruntime(network: Network) -> Backend:
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = min(cores(), _MOST_THREADS)
     options.log_severity_level = 3
     # Worker threads sleep between frames, so that a waiting node leaves the CPU to the robot.
     options.add_session_config_entry("session.force_spinning_stop", "1")

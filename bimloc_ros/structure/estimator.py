@@ -1,5 +1,7 @@
 """The structure estimator, as a site holds it."""
 
+import math
+
 import numpy as np
 
 from bimloc_ros.camera import Camera
@@ -10,6 +12,7 @@ from bimloc_ros.structure.matcher import Matcher
 from bimloc_ros.structure.observer import Observer
 from bimloc_ros.structure.verdict import judge
 
+_NARROWEST_DEG = 42
 _KNOWN_HEIGHT_M = 0.04  # Standard deviation.
 
 
@@ -24,6 +27,8 @@ class StructureEstimator:
     def estimate(
         self, image: np.ndarray, camera: Camera, odom_from_camera: np.ndarray | None, up: np.ndarray | None
     ) -> Estimate:
+        if (width_deg := math.degrees(2 * math.atan(camera.width / 2 / camera.fx))) < _NARROWEST_DEG:
+            return Estimate(reason=f"this camera sees only {width_deg:.0f}° across; use one that is 50° to 120° wide")
         height_m, spread_m = (self._lowest_m + self._highest_m) / 2, (self._highest_m - self._lowest_m) / 4
         if odom_from_camera is not None:
             up = odom_from_camera[2, :3]

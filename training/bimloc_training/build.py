@@ -97,5 +97,6 @@ def _not_rebuilt(folder: Path, draft: Site) -> list[str]:
     """What `folder` holds that a build does not write."""
     plans = folder / draft.plans.name
     others = {path for path in folder.glob("*") if not (draft.folder / path.name).exists()}
+    others -= {folder / ".lock", *folder.glob(".staging-*")}
     others |= set(plans.glob("*")) - set(plans.glob("storey-[0-9][0-9].png"))
     return sorted(str(path.relative_to(folder)) for path in others)

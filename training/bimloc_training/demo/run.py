@@ -39,7 +39,7 @@ def walk(frames: int, sway: float = 0.0) -> np.ndarray:
 
 def drifting(truths: np.ndarray) -> np.ndarray:
     """Odometry that starts at the origin, and errs by 2% of each step and half a degree a metre."""
-    rng, odometry = np.random.default_rng(0), [poses.moved(truths[0], np.r_[-truths[0, :2, 3], 0, 0, 0, 1.0])]
+    rng, odometry = np.random.default_rng(0), [poses.moved(truths[0], np.r_[(0, 0, 1.5) - truths[0, :3, 3], 0, 0, 1.0])]
     for before, after in pairwise(truths):
         slip = rng.normal(0, (0.02, 0.02, 0, 0, 0, np.radians(0.5))) * poses.errors(after, before)[0]
         odometry.append(poses.moved(odometry[-1] @ np.linalg.inv(before) @ after, slip))
