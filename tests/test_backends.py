@@ -53,10 +53,10 @@ def test_a_backend_with_a_wrong_output_is_refused(network):
 def test_with_a_driver_and_no_gpu_auto_says_why_it_takes_the_cpu(network, monkeypatch, caplog):
     monkeypatch.setattr(ctypes.util, "find_library", lambda name: "libcuda.so.1")
     with caplog.at_level(logging.INFO, "bimloc_ros"):
-        open_backend(network)
-    tensorrt, cuda, chosen = caplog.messages
+        chosen = open_backend(network)
+    tensorrt, cuda = caplog.messages
     assert "tensorrt" in tensorrt and "no CUDA GPU" in cuda
-    assert chosen == "backend: ONNX Runtime on the CPU"
+    assert chosen.name == "ONNX Runtime on the CPU"
 
 
 def test_a_half_precision_engine_builds_and_is_cached_by_gpu(network, monkeypatch, tmp_path):

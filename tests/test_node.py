@@ -81,7 +81,8 @@ def test_a_flood_of_frames_builds_no_backlog(trained, executable, good):
 
 def test_bad_frames_give_no_pose_and_a_compressed_one_does(trained, executable, good, capfd):
     with running_node(trained.site.folder, "posenet", base_frame="", command=executable) as feeder:
-        assert not feeder.answer_to(feeder.send(read_image(good["image"])), 1).accepted
+        for _ in range(4):  # Best-effort frames are lost until both ends have found each other.
+            assert not feeder.answer_to(feeder.send(read_image(good["image"])), 0.5).accepted
         feeder.set_camera(trained.camera)
         for bad in (np.zeros((240, 320, 3), np.uint8), read_image(good["image"])[:100]):
             assert not feeder.answer_to(feeder.send(bad), 0.5).accepted

@@ -67,7 +67,7 @@ class Feeder:
     def set_camera(self, camera: Camera) -> None:
         """Announce an undistorted camera."""
         info = CameraInfo(width=camera.width, height=camera.height, k=camera.matrix.ravel())
-        for _ in range(5):  # Delivery is best-effort.
+        for _ in range(20):  # Delivery is best-effort.
             self.camera_infos.publish(info)
             self.wait(lambda: False, 0.1)
 
