@@ -27,7 +27,7 @@ def localizer(trained):
 def test_json_lines_hold_right_poses_and_full_covariances(trained, localizer):
     answers = locate(trained.site.folder, *trained.photos, "--estimator", "posenet")
     assert [answer["image"] for answer in answers] == list(map(str, trained.photos))
-    assert any(answer["accepted"] for answer in answers)
+    assert sum(answer["accepted"] for answer in answers) >= 4
     for answer, photo, truth in zip(answers, trained.photos, trained.truths, strict=True):
         estimate = localizer.update(read_image(photo))
         assert answer["accepted"] == estimate.accepted

@@ -56,6 +56,10 @@ def make(model, folder):
     succeed("render", folder / "site", "--camera", camera, "--route", route, "--views", 500)
     succeed("train", folder / "site")
     site = Site.open(folder / "site")
+    # So few calibration views cannot vouch for odds of 49 to 1, and the tests need some accepted answers.
+    spec = json.loads((site.posenet / "posenet.json").read_text())
+    spec["calibration"]["least_log_odds"] = np.log(19)
+    (site.posenet / "posenet.json").write_text(json.dumps(spec))
     recipe = find_dataset(site, None).recipe.model_copy(update={"views": len(ROUTE), "views_per_shard": 2, "seed": 7})
     photos = [folder / f"{number}.png" for number in range(len(ROUTE))]
     for path, view in zip(
