@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Event, Thread
 
 import numpy as np
 import rclpy
@@ -38,6 +38,7 @@ NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 RECENT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _QUIET_S = 5.0
+_WAKE_S = 0.1  # No thread waits longer, since a signal may be delivered to any of them.
 
 
 class LocalizerNode(Node):
@@ -78,9 +79,11 @@ class LocalizerNode(Node):
 
     def work(self) -> None:
         while True:
-            header, decode = self._waiting.get()
             try:
+                header, decode = self._waiting.get(timeout=_WAKE_S)
                 self._answer(header, decode())
+            except Empty:
+                continue
             except BimlocError as error:
                 self.get_logger().warning(f"frame dropped: {error}", throttle_duration_sec=_QUIET_S)
 
@@ -166,8 +169,13 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    executor = SingleThreadedExecutor()
-    listener = Thread(target=executor.spin)
+    executor, stopping = SingleThreadedExecutor(), Event()
+
+    def listen() -> None:
+        while not stopping.is_set():
+            executor.spin_once(timeout_sec=_WAKE_S)
+
+    listener = Thread(target=listen)
     try:
         with suppress(KeyboardInterrupt):
             node = LocalizerNode()
@@ -178,7 +186,8 @@ def main() -> None:
         sys.exit(f"localizer: {error}")
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Under `ros2 launch`, Ctrl-C can arrive twice.
-        executor.shutdown()
+        stopping.set()
         if listener.is_alive():
             listener.join()
+        executor.shutdown()
         rclpy.try_shutdown()
