@@ -40,7 +40,7 @@ def along_route(sight: Sight, route: np.ndarray, count: int, rng: Generator) -> 
         * Rotation.from_rotvec(np.column_stack([pitch, np.zeros_like(pitch), roll]))
     )
     candidates = poses.compose(positions, rotations)[_is_clear(sight, on_route, positions)]
-    return _with_a_view(sight, candidates, count, min_depth_m=0.5)
+    return _with_a_view(sight, candidates, count, (0.5, np.inf))
 
 
 def over_free_space(
@@ -49,9 +49,10 @@ def over_free_space(
     count: int,
     rng: Generator,
     tilted_like: np.ndarray | None = None,
+    close_up: bool = False,
 ) -> np.ndarray:
     """Poses at every place and heading, with a person's or a robot's pitch and roll, or those of `tilted_like`."""
-    draws = count * _DRAWS + 100
+    draws = count * _DRAWS * (10 if close_up else 1) + 100
     half = PLACE_SPACING_M / 2
     positions = rng.choice(sight.building.places, draws)
     positions += rng.uniform((-half, -half, height_m[0]), (half, half, height_m[1]), (draws, 3))
@@ -60,19 +61,20 @@ def over_free_space(
         tilted_like = poses.camera_pose(positions, tilts)
     headings = Rotation.from_rotvec(np.outer(rng.uniform(0, 2 * np.pi, draws), (0, 0, 1)))
     rotations = headings * poses.rotation_of(rng.choice(tilted_like, draws))
-    return _with_a_view(sight, poses.compose(positions, rotations), count, min_depth_m=1.2)
+    return _with_a_view(sight, poses.compose(positions, rotations), count, (0.35, 1.3) if close_up else (1.2, np.inf))
 
 
 def _is_clear(sight: Sight, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return sight.cast(starts, ends - starts + 1e-6).distances > 1.1
 
 
-def _with_a_view(sight: Sight, candidates: np.ndarray, count: int, min_depth_m: float) -> np.ndarray:
-    """The first `count` poses that are not pressed against a wall."""
+def _with_a_view(sight: Sight, candidates: np.ndarray, count: int, depth_m: tuple[float, float]) -> np.ndarray:
+    """The first `count` poses that are not pressed against a wall, and whose typical depth is in the range."""
     directions = np.einsum("nij,pj->npi", candidates[:, :3, :3], _PROBES).reshape(-1, 3)
     origins = np.repeat(poses.position_of(candidates), len(_PROBES), axis=0)
     depths = sight.cast(origins, directions).distances.reshape(-1, len(_PROBES))
-    usable = candidates[(np.median(depths, axis=1) > min_depth_m) & (depths.min(axis=1) > 0.15)]
+    typical_m = np.median(depths, axis=1)
+    usable = candidates[(typical_m > depth_m[0]) & (typical_m <= depth_m[1]) & (depths.min(axis=1) > 0.15)]
     if len(usable) < count:
         raise BimlocError("nearly every pose is pressed against a wall; check the route and the camera height")
     return usable[:count]

@@ -25,11 +25,12 @@ VIEWS_PER_BUILDING = 8
 UNKNOWN = 255  # The class of a pixel that sees out of the building.
 
 
-def building_examples(blenders: Blenders, rng: Generator) -> dict[str, np.ndarray]:
+def building_examples(blenders: Blenders, number: int) -> dict[str, np.ndarray]:
     """Views of one new building through one new lens: `input`, and what the head is told and must predict."""
+    rng = np.random.default_rng([3, number])
     sight, camera = Sight(random_building(rng)), _random_camera(rng)
     heights_m = (1.2, 1.8) if rng.random() < 0.7 else (0.3, 2.0)
-    views = viewpoints.over_free_space(sight, heights_m, VIEWS_PER_BUILDING, rng)
+    views = viewpoints.over_free_space(sight, heights_m, VIEWS_PER_BUILDING, rng, close_up=number % 7 == 6)
     bare, scene = bare_scene(sight, views), furnished_scene(sight, views, rng, busy=rng.uniform(0.03, 0.5))
     # An open door's leaf counts as clutter.
     is_structure = (bare.kinds < CLASSES) & (scene.triangles[: len(bare.kinds)] == bare.triangles).all(axis=(1, 2))

@@ -25,7 +25,7 @@ _VALIDATION_BUILDINGS = 20
 
 def train_head(
     folder: Annotated[Path, typer.Argument(help="For the features, checkpoint, curves and head.onnx.")],
-    buildings: int = 750,
+    buildings: int = 1000,
     epochs: int = 10,
     weights: Annotated[Path | None, typer.Option(help="DINOv2-S, to skip the download.")] = None,
 ) -> None:
@@ -36,7 +36,7 @@ def train_head(
     with closing(Blenders()) as blenders:
         records = cached_records(
             folder / "structure.features",
-            lambda number: through_trunk(trunk, building_examples(blenders, np.random.default_rng([3, number]))),
+            lambda number: through_trunk(trunk, building_examples(blenders, number)),
             [VIEWS_PER_BUILDING] * (_VALIDATION_BUILDINGS + buildings),
             console.track,
         )
