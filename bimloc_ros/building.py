@@ -1,12 +1,15 @@
 """A building as one classified triangle mesh, with its storeys and the places where a camera can stand."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.spatial import KDTree
+
+from bimloc_ros.errors import BimlocError
 
 PLACE_SPACING_M = 0.25
 
@@ -31,7 +34,7 @@ class Storey(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Building:
-    """Geometry in the site frame: metres, z up. Faces may be wound either way."""
+    """Geometry in metres, z up. Faces may be wound either way."""
 
     vertices: np.ndarray  # (V, 3) float64
     faces: np.ndarray  # (F, 3) int32
@@ -50,6 +53,42 @@ class Building:
         """The number of the place at which each camera stands, or those of the nearest few."""
         return self.place_tree.query(cameras - (0, 0, 1), min(count, len(self.places)))[1]
 
+    def storey_under(self, cameras: np.ndarray) -> np.ndarray:
+        return self.place_storeys[self.places_under(cameras)]
+
+    def floor_m(self, storey_index: int) -> float:
+        """The height of most of a storey's floor, or where it has none, of its elevation."""
+        if (here := self.place_storeys == storey_index).any():
+            return float(np.median(self.places[here, 2]))
+        elevations = np.array([storey.elevation_m for storey in self.storeys])
+        return elevations[storey_index] + float(np.median(self.places[:, 2] - elevations[self.place_storeys]))
+
     @property
     def triangles(self) -> np.ndarray:
         return self.vertices[self.faces]
+
+    def section(self, z_m: float, classes: Sequence[Surface]) -> np.ndarray:
+        return section(self.vertices[self.faces[np.isin(self.surfaces, classes)]], z_m)
+
+    def moved(self, new_from_old: np.ndarray) -> "Building":
+        vertices, places = (
+            points @ new_from_old[:3, :3].T + new_from_old[:3, 3] for points in (self.vertices, self.places)
+        )
+        return replace(self, vertices=vertices, places=places)
+
+
+def section(triangles: np.ndarray, z_m: float) -> np.ndarray:
+    """The (N, 2, 2) segments in which a level plane cuts the triangles."""
+    above = triangles[..., 2] > z_m
+    crossed = above != np.roll(above, -1, axis=1)
+    starts, ends = triangles[crossed], np.roll(triangles, -1, axis=1)[crossed]
+    along = (z_m - starts[:, 2:]) / (ends[:, 2:] - starts[:, 2:])
+    return (starts + along * (ends - starts))[:, :2].reshape(-1, 2, 2)
+
+
+def storeys_named(name: str, names: Sequence[str]) -> list[int]:
+    """The indices of the storeys with this name, of which each building in a file may have one."""
+    found = [index for index, known in enumerate(names) if known.strip().casefold() == name.strip().casefold()]
+    if not found:
+        raise BimlocError(f"no storey {name!r}; choose from {', '.join(map(repr, names))}")
+    return found

@@ -107,7 +107,7 @@ def _meet(t: np.ndarray, face: int, origin: tuple, dx: float, dy: float, dz: flo
     return distance if u >= -_SLACK and v >= -_SLACK and u + v <= 1 + _SLACK and distance >= 0 else np.inf
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz", "arcp", "contract"})
 def cast(tree: tuple, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distance to each ray's first triangle and that triangle's number; infinity and -1 for a miss.
 

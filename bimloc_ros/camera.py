@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 from pydantic import BaseModel
 
+from bimloc_ros.camera_files import read_calibration
 from bimloc_ros.errors import BimlocError
 
 MAX_PIXELS = 120_000_000
@@ -76,23 +77,9 @@ class Camera(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, path: Path | str) -> "Camera":
-        """Read a ROS camera_info YAML file."""
+        """Read a ROS camera_info file, as YAML or INI, or a Kalibr chain."""
         try:
-            # OpenCV starts its files with a directive that is not valid YAML.
-            fields = yaml.safe_load(Path(path).read_text(encoding="utf-8-sig").replace("%YAML:", "#"))
-            return cls.from_calibration(
-                int(fields["image_width"]),
-                int(fields["image_height"]),
-                fields["camera_matrix"]["data"],
-                fields.get("distortion_model") or "",
-                fields.get("distortion_coefficients", {"data": ()})["data"],
-            )
-        except OSError as error:
-            raise BimlocError(f"cannot read the camera file {path}: {error.strerror}") from error
-        except KeyError as error:
-            raise BimlocError(f"{path} is not a ROS camera_info YAML file: it has no {error}") from error
-        except (yaml.YAMLError, TypeError, ValueError, AttributeError) as error:
-            raise BimlocError(f"{path} is not a ROS camera_info YAML file") from error
+            return cls.from_calibration(*read_calibration(path))
         except BimlocError as error:
             raise BimlocError(f"{path}: {error}") from error
 
@@ -122,6 +109,14 @@ class Camera(BaseModel, frozen=True):
             "cy": (self.cy + 0.5) * y - 0.5,
         }
         return self.model_copy(update={"width": width, "height": height, **scaled})
+
+    def turned(self) -> "Camera":
+        """The camera of this one's images after a quarter turn clockwise."""
+        lens = self.distortion[:8]
+        if lens and not self.fisheye:
+            lens = (*lens[:2], lens[3], -lens[2], *lens[4:])
+        size = {"width": self.height, "height": self.width, "fx": self.fy, "fy": self.fx}
+        return self.model_copy(update={**size, "cx": self.height - 1 - self.cy, "cy": self.cx, "distortion": lens})
 
     def matched_to(self, image: np.ndarray) -> "Camera":
         """This camera at the image's size, which may be scaled from the calibration's but not cropped or turned."""

@@ -3,8 +3,8 @@
 import math
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from rich import progress
 from rich.console import Console
@@ -17,6 +17,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _LOG_EVERY_S = 20
+
+
+class Track(Protocol):
+    """Passes items through, and reports the progress."""
+
+    def __call__(self, items: Iterable[T], description: str, total: int, /) -> Iterable[T]: ...
+
+
+def untracked(items: Iterable[T], description: str, total: int, /) -> Iterable[T]:
+    return items
 
 
 def track(items: Iterable[T], description: str, total: int, /) -> Iterator[T]:
@@ -32,11 +42,15 @@ def track(items: Iterable[T], description: str, total: int, /) -> Iterator[T]:
             reported = now
 
 
-def print_building(building: "Building", notes: Iterable[str]) -> None:
-    table = Table("Storey", *(Column(name, justify="right") for name in ("Elevation (m)", "Area (m²)", "Places")))
+def print_building(building: "Building", notes: Iterable[str], lookalike_shares: Sequence[float] = ()) -> None:
+    headings = "Elevation (m)", "Area (m²)", "Places", *(["Looks alike"] if lookalike_shares else [])
+    table = Table("Storey", *(Column(name, justify="right") for name in headings))
     for index, storey in enumerate(building.storeys):
-        places = (building.place_storeys == index).sum()
-        table.add_row(Text(storey.name), f"{storey.elevation_m:.3f}", f"{storey.area_m2:,.1f}", f"{places:,}")
+        places, alike = (
+            (building.place_storeys == index).sum(),
+            [f"{share:.0%}" for share in lookalike_shares[index:][:1]],
+        )
+        table.add_row(Text(storey.name), f"{storey.elevation_m:.3f}", f"{storey.area_m2:,.1f}", f"{places:,}", *alike)
     Console().print(table)
     for note in notes:
         print(f"- {note}")
@@ -47,20 +61,18 @@ def print_summary(summary: Mapping[str, object]) -> None:
         print(f"  {name.replace('_', ' '):<30}{'none' if value is None else value}")
 
 
-def print_summaries(summaries: Mapping[str, Mapping[str, object]]) -> None:
-    table = Table("", *(Column(name.replace("_", " "), justify="right") for name in summaries))
-    for row in next(iter(summaries.values())):
-        table.add_row(row.replace("_", " "), *(str(summary[row]) for summary in summaries.values()))
+def print_summaries(summaries: Mapping[str, Mapping[str, object]], title: str = "") -> None:
+    table = Table(title, *(Column(name.replace("_", " "), justify="right") for name in summaries))
+    for row in dict.fromkeys(row for summary in summaries.values() for row in summary):
+        values = (summary.get(row) for summary in summaries.values())
+        table.add_row(row.replace("_", " "), *("–" if value is None else str(value) for value in values))
     Console().print(table)
 
 
-def describe(image: str, estimate: "Estimate") -> str:
+def describe(estimate: "Estimate") -> str:
     if not estimate.accepted or estimate.pose is None or estimate.covariance is None:
-        return f"{image}: refused: {estimate.reason}"
+        return f"refused: {estimate.reason}"
     x, y, z = estimate.pose[:3, 3]
     heading_deg = math.degrees(math.atan2(estimate.pose[1, 2], estimate.pose[0, 2]))
-    spread_m, spread_deg = (
-        math.sqrt(estimate.variance_m2),
-        math.degrees(estimate.covariance[5, 5] ** 0.5),
-    )
-    return f"{image}: ({x:.2f}, {y:.2f}, {z:.2f}) ± {spread_m:.2f} m, heading {heading_deg:.0f}° ± {spread_deg:.0f}°"
+    spread_m, spread_deg = math.sqrt(estimate.variance_m2), math.degrees(estimate.covariance[5, 5] ** 0.5)
+    return f"({x:.2f}, {y:.2f}, {z:.2f}) ± {spread_m:.2f} m, heading {heading_deg:.0f}° ± {spread_deg:.0f}°"

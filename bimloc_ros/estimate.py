@@ -1,6 +1,6 @@
 """The answer for one image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ class Estimate:
     covariance: np.ndarray | None = None  # 6 x 6: x, y, z in metres, then radians about the site's axes.
     reason: str | None = None
     hypotheses: np.ndarray | None = None  # (N, 4, 4) distinct poses, best first, where the estimator ranks any.
+    place_scores: np.ndarray | None = None  # For each of the site's places, how well its best heading fits.
 
     @property
     def accepted(self) -> bool:
@@ -24,6 +25,29 @@ class Estimate:
     @property
     def variance_m2(self) -> float:
         return np.inf if self.covariance is None else float(self.covariance[:3, :3].trace())
+
+    @property
+    def ranked(self) -> np.ndarray:
+        """(N, 4, 4) the pose, if any, and then its rivals."""
+        if self.hypotheses is not None:
+            return self.hypotheses
+        return np.empty((0, 4, 4)) if self.pose is None else self.pose[None]
+
+    def carried(self, camera_from_base: np.ndarray) -> "Estimate":
+        """The estimate of a frame that is fixed to the camera."""
+        if self.pose is None or self.covariance is None:
+            return self
+        pose, covariance = poses.carry(self.pose, self.covariance, camera_from_base)
+        return replace(self, pose=pose, covariance=covariance, hypotheses=self.ranked @ camera_from_base)
+
+    def expressed_in(self, new_from_old: np.ndarray) -> "Estimate":
+        if self.pose is None or self.covariance is None:
+            return self
+        turn = np.kron(np.eye(2), new_from_old[:3, :3])
+        ranked = None if self.hypotheses is None else new_from_old @ self.hypotheses
+        return replace(
+            self, pose=new_from_old @ self.pose, covariance=turn @ self.covariance @ turn.T, hypotheses=ranked
+        )
 
     def as_json(self) -> dict[str, Any]:
         position = orientation = covariance = None

@@ -1,11 +1,15 @@
 """Where files go, and writes that either happen whole or not at all."""
 
+import ctypes
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from bimloc_ros.errors import BimlocError
+
+STAGING = ".staging-"
 
 
 def cache_folder() -> Path:
@@ -18,15 +22,24 @@ def staged(target: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a folder, which replaces `target` if the block succeeds."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".staging-") as scratch:
+    with TemporaryDirectory(dir=target.parent, prefix=STAGING) as scratch:
         draft = Path(scratch) / target.name
         yield draft
         if target.is_dir():
-            # A folder cannot be renamed over another, so the old one steps aside until the new one stands.
-            previous = target.with_name(f".{target.name}.previous")
-            shutil.rmtree(previous, ignore_errors=True)
-            target.rename(previous)
-            draft.rename(target)
-            shutil.rmtree(previous)
+            _swap(draft, target)
         else:
             draft.replace(target)
+
+
+def _swap(first: Path, second: Path) -> None:
+    """In one step, so that a killed process leaves one of the two folders standing. NFS needs two."""
+    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    if ctypes.CDLL(None).renameat2(here, bytes(first), here, bytes(second), exchange):
+        second.rename(first.with_name(f"{first.name}.previous"))
+        first.rename(second)
+
+
+def check_output_folder(folder: Path, mark: str) -> None:
+    """Results go only into a new folder, an empty one, or one that holds earlier results: a file like `mark`."""
+    if folder.exists() and not (folder.is_dir() and (any(folder.glob(mark)) or not any(folder.glob("[!.]*")))):
+        raise BimlocError(f"{folder} exists and holds something else; name a new or empty folder")

@@ -52,8 +52,18 @@ def read_image(path: Path | str) -> np.ndarray:
         raise BimlocError(f"cannot read the image {path}: {error}") from error
 
 
+def read_exif(path: Path | str) -> Image.Exif:
+    with Image.open(path) as header:
+        return header.getexif() if "exif" in header.info else Image.Exif()
+
+
+def decode_message(message: Any) -> np.ndarray:
+    """From anything with the fields of a sensor_msgs/Image or CompressedImage."""
+    return decode_raw(message) if hasattr(message, "encoding") else decode_compressed(message.data)
+
+
 def decode_compressed(data: Any) -> np.ndarray:
-    """From the bytes of a JPEG, a PNG or another image file."""
+    """From the bytes of a JPEG, a PNG or another image file, set upright if its EXIF data says how."""
     try:
         # Pillow reads only the header and checksums, and finds a cut file without libpng's complaints.
         with Image.open(BytesIO(data)) as header:
@@ -66,7 +76,7 @@ def decode_compressed(data: Any) -> np.ndarray:
     except (OSError, SyntaxError, ValueError, cv2.error):
         image = None
     if image is None:
-        raise BimlocError("it is damaged, or not an image")
+        raise BimlocError("it is damaged, or not an image such as a JPEG or PNG; HEIC is not supported")
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
@@ -32,13 +31,17 @@ class PoseTable:
         return self._rows[image.resolve()]
 
 
-def read_pose_table(path: Path) -> PoseTable:
+def read_lines(path: Path) -> list[str]:
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        return path.read_text(encoding="utf-8-sig").splitlines()
     except OSError as error:
         raise BimlocError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:
-        raise BimlocError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
+        raise BimlocError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def read_pose_table(path: Path) -> PoseTable:
+    lines = read_lines(path)
     header_line, separator, names = _find_header(path, lines)
     values, images, sequences = [], [], []
     for number, line in enumerate(lines[header_line:], start=header_line + 1):
@@ -49,20 +52,19 @@ def read_pose_table(path: Path) -> PoseTable:
         if any(cells[len(names) :]):
             raise BimlocError(f"{where}: {len(cells)} values under {len(names)} headings")
         row = dict(zip(names, cells, strict=False))
-        values.append(_pose_values(row, where))
+        values.append(pose_values(row, where))
         sequences.append(row.get("sequence", ""))
         if "image" in names:
             images.append(path.parent / row.get("image", "").replace("\\", "/"))
     if not values:
         raise BimlocError(f"{path} holds no poses")
-    table = np.array(values)
-    return PoseTable(poses.compose(table[:, :3], Rotation.from_quat(table[:, 3:])), tuple(images), tuple(sequences))
+    return PoseTable(poses.from_rows(np.array(values)), tuple(images), tuple(sequences))
 
 
 def write_pose_table(
     path: Path, images: Sequence[str], sequences: Sequence[str], site_from_cameras: np.ndarray
 ) -> None:
-    numbers = np.hstack([poses.position_of(site_from_cameras), poses.rotation_of(site_from_cameras).as_quat()])
+    numbers = poses.as_rows(site_from_cameras)
     rows = ((image, sequence, *row) for image, sequence, row in zip(images, sequences, numbers.tolist(), strict=True))
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("image", "sequence", *POSE_COLUMNS), *rows])
@@ -83,7 +85,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     raise BimlocError(f"{path} has no header row that names the columns {', '.join(POSE_COLUMNS)}")
 
 
-def _pose_values(row: dict[str, str], where: str) -> list[float]:
+def pose_values(row: dict[str, str], where: str) -> list[float]:
     values = []
     for name in POSE_COLUMNS:
         text = row.get(name, "")

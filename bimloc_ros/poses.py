@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -23,13 +24,22 @@ def compose(position: np.ndarray, rotation: Rotation) -> np.ndarray:
 def from_fields(position: Any, turn: Any) -> np.ndarray | None:
     """From a message's point and quaternion, or None if they are no pose."""
     point, quaternion = np.array([position.x, position.y, position.z]), np.array([turn.x, turn.y, turn.z, turn.w])
-    is_valid = np.isfinite(point).all() and abs(quaternion @ quaternion - 1) < 0.01
+    is_valid = (np.abs(point) < 1e8).all() and abs(quaternion @ quaternion - 1) < 0.01
     return compose(point, Rotation.from_quat(quaternion)) if is_valid else None
 
 
 def as_fields(pose: np.ndarray) -> tuple[dict[str, float], dict[str, float]]:
     point, quaternion = position_of(pose).tolist(), rotation_of(pose).as_quat(canonical=True).tolist()
     return dict(zip("xyz", point, strict=True)), dict(zip("xyzw", quaternion, strict=True))
+
+
+def from_rows(rows: np.ndarray) -> np.ndarray:
+    """From (N, 7) positions and quaternions."""
+    return compose(rows[:, :3], Rotation.from_quat(rows[:, 3:]))
+
+
+def as_rows(stack: np.ndarray) -> np.ndarray:
+    return np.hstack([position_of(stack), rotation_of(stack).as_quat()]) if len(stack) else np.empty((0, 7))
 
 
 def position_of(pose: np.ndarray) -> np.ndarray:
@@ -58,8 +68,19 @@ def difference(pose: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def moved(pose: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    """The reverse of `difference`."""
-    return compose(position_of(pose) + offset[..., :3], Rotation.from_rotvec(offset[..., 3:]) * rotation_of(pose))
+    """The reverse of `difference`, for one pose."""
+    result = np.eye(4)
+    result[:3, :3], result[:3, 3] = rotation_matrix(offset[3:]) @ pose[:3, :3], pose[:3, 3] + offset[:3]
+    return result
+
+
+def rotation_matrix(rotation_vector: np.ndarray) -> np.ndarray:
+    """In a twentieth of the time that SciPy takes."""
+    return cv2.Rodrigues(np.asarray(rotation_vector, float))[0]
+
+
+def planar(position: np.ndarray, heading_rad: float) -> np.ndarray:
+    return moved(np.eye(4), np.array([*position, 0, 0, heading_rad]))
 
 
 def errors(pose: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

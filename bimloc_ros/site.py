@@ -11,10 +11,12 @@ from zipfile import BadZipFile
 import numpy as np
 from pydantic import BaseModel
 
+from bimloc_ros import poses
 from bimloc_ros.building import Building, Storey
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.files import staged
 
-FORMAT = 1
+FORMAT = 2  # The newest. It is 1 with an alignment, which a release that knows only 1 would silently ignore.
 MANIFEST = "site.json"
 HAND_HELD_M = (1.2, 1.8)
 _GEOMETRY = "building.npz"
@@ -23,13 +25,38 @@ _ARRAYS = ("vertices", "faces", "surfaces", "elements", "places", "place_storeys
 Record = TypeVar("Record", bound=BaseModel)
 
 
+class Alignment(BaseModel, frozen=True):
+    """Where the building lies in a SLAM map: turned about z, then shifted."""
+
+    map_name: str
+    storey: str
+    turn_rad: float
+    shift_m: tuple[float, float, float]
+
+    @property
+    def map_from_building(self) -> np.ndarray:
+        return poses.planar(np.array(self.shift_m), self.turn_rad)
+
+
 class Manifest(BaseModel, frozen=True):
-    bimloc_site_format: int = FORMAT
+    bimloc_site_format: int = 1
     source: str  # The model's file name.
     storeys: tuple[Storey, ...]
     offset_m: tuple[float, float, float]
     camera_height_m: tuple[float, float]  # Lowest and highest, above the local floor.
     notes: tuple[str, ...]  # What the import dropped or supplied.
+    alignment: Alignment | None = None
+
+    def aligned(self, alignment: Alignment | None) -> "Manifest":
+        return self.model_copy(update={"alignment": alignment, "bimloc_site_format": 2 if alignment else 1})
+
+    def save(self, folder: Path) -> None:
+        with staged(folder / MANIFEST) as draft:
+            draft.write_text(self.model_dump_json(indent=2, exclude_none=True), encoding="utf-8")
+
+
+class NewerSiteError(BimlocError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -46,7 +73,7 @@ class Site:
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
             if (version := fields["bimloc_site_format"]) > FORMAT:
-                raise BimlocError(f"site {folder} has format {version}, newer than {FORMAT}; upgrade bimloc_ros")
+                raise NewerSiteError(f"site {folder} has format {version}, newer than {FORMAT}; upgrade bimloc_ros")
             return cls(folder, Manifest.model_validate(fields))
         except (ValueError, KeyError, TypeError) as error:
             raise damaged(folder / MANIFEST) from error
@@ -55,13 +82,23 @@ class Site:
     def write(cls, folder: Path, building: Building, manifest: Manifest) -> "Site":
         folder.mkdir()
         write_arrays(folder / _GEOMETRY, {name: getattr(building, name) for name in _ARRAYS})
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        manifest.save(folder)
         return cls(folder, manifest)
 
     @cached_property
     def building(self) -> Building:
+        """In the frame that it was built in, as are the index, the renders and the networks."""
         arrays = read_arrays(self.folder / _GEOMETRY)
         return Building(**arrays, storeys=self.manifest.storeys, offset_m=self.manifest.offset_m)
+
+    @property
+    def site_from_building(self) -> np.ndarray:
+        return self.manifest.alignment.map_from_building if self.manifest.alignment else np.eye(4)
+
+    @cached_property
+    def placed(self) -> Building:
+        """The building in the site frame, which users' poses are in."""
+        return self.building.moved(self.site_from_building) if self.manifest.alignment else self.building
 
     @property
     def plans(self) -> Path:

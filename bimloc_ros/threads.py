@@ -14,6 +14,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def split_over_cores(count: int) -> list[slice]:
+    size = -(-count // cores())
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 @contextmanager
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[Iterator[U]]:
     """The results in order, from a thread for each core. Leaving the block drops what has not started."""

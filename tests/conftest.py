@@ -1,10 +1,15 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import settings
 
 import tiny_site
+from bimloc_ros.site import Site
 from bimloc_training.build import build_site
 from bimloc_training.demo.sample_building import write_sample_building
 from shared_data import shared
+from turn import Turn
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -31,3 +36,27 @@ def trained(model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def rooms(tmp_path_factory):
     return build_site(shared("rooms/model.obj"), tmp_path_factory.mktemp("rooms") / "site").folder
+
+
+@pytest.fixture(scope="session")
+def turn():
+    return Turn.read()
+
+
+@pytest.fixture(scope="session")
+def bag(turn, tmp_path_factory):
+    return turn.bag(tmp_path_factory.mktemp("bags") / "turn")
+
+
+@pytest.fixture
+def rooms_copy(rooms, tmp_path):
+    """Hard links, which the product never writes through, since it replaces files whole."""
+    return Site.open(shutil.copytree(rooms, tmp_path / "rooms", copy_function=os.link))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to the same worker."""
+    for item in items:
+        group = "trained" if "trained" in item.fixturenames else "rooms" if "rooms" in item.fixturenames else None
+        item.add_marker(pytest.mark.xdist_group(group or item.module.__name__))

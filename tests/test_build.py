@@ -1,3 +1,6 @@
+import subprocess
+import time
+
 import pytest
 import trimesh
 
@@ -6,6 +9,7 @@ from bimloc_ros.site import HAND_HELD_M, Site
 from bimloc_training import build
 from bimloc_training.build import build_site
 from bimloc_training.demo.sample_building import write_sample_building
+from tiny_site import BIMLOC
 
 
 @pytest.fixture
@@ -20,7 +24,7 @@ def out(tmp_path):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 def test_a_site_opens_with_its_building_and_plans(model, out):
@@ -89,6 +93,28 @@ def test_a_bare_or_damaged_site_is_rebuilt_freely(model, out):
     (out / "building.npz").write_bytes(b"")
     build_site(model, out, camera_height_m=0.4)
     assert len(Site.open(out).building.places)
+
+
+def test_a_damaged_network_is_mended_and_a_newer_site_is_left_alone(model, out):
+    site = build_site(model, out)
+    before = contents(site.structure)
+    (site.structure / "trunk.onnx").write_text("cut")
+    build_site(model, out)
+    assert contents(site.structure).keys() == before.keys() and (site.structure / "trunk.onnx").stat().st_size > 1e6
+    (out / "site.json").write_text('{"bimloc_site_format": 99}')
+    with pytest.raises(BimlocError, match="format 99"):
+        build_site(model, out, replace=True)
+
+
+def test_a_killed_rebuild_keeps_the_old_site_and_a_rerun_finishes(model, out):
+    build_site(model, out)
+    before, arguments = contents(out), ["build", model, "--out", out, "--camera-height", "0.4"]
+    with subprocess.Popen([BIMLOC, *arguments]) as process:
+        while not list(out.parent.glob(".staging-*/site/site.json")) and process.poll() is None:
+            time.sleep(0.005)
+        process.kill()
+    assert contents(out) == before
+    assert build_site(model, out, camera_height_m=0.4).manifest.camera_height_m == (0.4, 0.4)
 
 
 def test_a_truncated_ifc_leaves_nothing(tmp_path, out):

@@ -13,6 +13,7 @@ import pytest
 from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.evaluation.metrics import summarise
 from bimloc_ros.images import read_image
 from bimloc_ros.localizer import Localizer
 from shared_data import shared
@@ -43,6 +44,15 @@ def test_evaluate_measures_a_photo_set(trained):
     summary = json.loads(succeed("evaluate", trained.site.folder, trained.photo_set, "--json"))["single"]
     assert summary["images"] == len(trained.photos)
     assert summary["median_m"] < 0.6 and summary["median_deg"] < 10
+
+
+def test_auto_is_no_worse_than_either_estimator(trained):
+    posenet, structure, auto = (
+        summarise([each.update(read_image(photo), trained.camera) for photo in trained.photos], trained.truths)
+        for each in (Localizer(trained.site.folder, estimator=name) for name in ("posenet", "structure", "auto"))
+    )
+    assert auto["within_50cm_10deg"] >= max(posenet["within_50cm_10deg"], structure["within_50cm_10deg"]) - 1
+    assert auto["accepted"] >= structure["accepted"] and not auto["accepted_over_1m_or_30deg"]
 
 
 def test_another_camera_gives_the_same_pose(trained, localizer):
@@ -132,6 +142,7 @@ def test_no_blender(bare_site, tmp_path, program, cause):
         "posenet/arrays.npz",
         "posenet/network.onnx",
         "structure/index.npz",
+        "structure/trunk.int8.onnx",
         "building.npz",
     ],
 )
@@ -149,7 +160,7 @@ def test_a_newer_site_is_refused(tmp_path):
 
 
 def test_bench_reports_both_ways():
-    from bimloc_training.bench import run_bench
+    from bimloc_training.bench.posenet import time_posenet
 
-    result = run_bench(rounds=1)
+    result = time_posenet(rounds=1)
     assert result["times_as_fast"] == pytest.approx(result["usual_ms"] / result["bimloc_ms"], rel=0.01)

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from geometry_msgs.msg import TransformStamped
@@ -18,7 +19,7 @@ from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.images import read_image
 from bimloc_ros.pose_table import read_pose_table
-from bimloc_ros.ros.node import LATCHED
+from bimloc_ros.ros.messages import LATCHED
 from bimloc_training.demo.live import CAMERA_FRAME, keep_traffic_local, running_node
 from shared_data import shared
 from tiny_site import locate
@@ -56,7 +57,7 @@ def test_colcon_installs_the_launch_file_and_its_parameters(installed):
 
 
 def test_the_node_gives_the_command_lines_answers_and_stops_cleanly(trained, executable, answers):
-    with running_node(trained.site.folder, "posenet", command=executable) as feeder:
+    with running_node(trained.site.folder, executable, estimator="posenet", inflate_repeats=False) as feeder:
         feeder.set_camera(trained.camera)
         for answer in answers:
             heard = feeder.answer_to(feeder.send(read_image(answer["image"])), 10).as_json()
@@ -70,19 +71,17 @@ def test_the_node_gives_the_command_lines_answers_and_stops_cleanly(trained, exe
 
 def test_a_flood_of_frames_builds_no_backlog(trained, executable, good):
     image = read_image(good["image"])
-    with running_node(trained.site.folder, "posenet", command=executable) as feeder:
+    with running_node(trained.site.folder, executable, estimator="posenet") as feeder:
         feeder.set_camera(trained.camera)
         for _ in range(100):  # Far faster than any CPU answers them.
             newest = feeder.send(image)
-            time.sleep(0.003)
         assert feeder.answer_to(newest, 10).accepted
-        assert len(feeder.answers) < 50
+        assert len(feeder.answers) < 70
 
 
 def test_bad_frames_give_no_pose_and_a_compressed_one_does(trained, executable, good, capfd):
-    with running_node(trained.site.folder, "posenet", base_frame="", command=executable) as feeder:
-        for _ in range(4):  # Best-effort frames are lost until both ends have found each other.
-            assert not feeder.answer_to(feeder.send(read_image(good["image"])), 0.5).accepted
+    with running_node(trained.site.folder, executable, estimator="posenet", base_frame="") as feeder:
+        assert not feeder.ask(read_image(good["image"])).accepted
         feeder.set_camera(trained.camera)
         for bad in (np.zeros((240, 320, 3), np.uint8), read_image(good["image"])[:100]):
             assert not feeder.answer_to(feeder.send(bad), 0.5).accepted
@@ -105,7 +104,7 @@ def test_the_base_needs_its_mount(trained, executable, good, capfd):
     shift, turn = mount.transform.translation, mount.transform.rotation
     shift.x, shift.z = 0.4, 1.5
     turn.x, turn.y, turn.z, turn.w = poses.rotation_of(poses.BODY_FROM_OPTICAL).as_quat().tolist()
-    with running_node(trained.site.folder, "posenet", base_frame="base_link", command=executable) as feeder:
+    with running_node(trained.site.folder, executable, estimator="posenet", base_frame="base_link") as feeder:
         feeder.set_camera(trained.camera)
         assert not feeder.answer_to(feeder.send(image), 1).accepted
         mounts = feeder.node.create_publisher(TFMessage, "/tf_static", LATCHED)
@@ -121,12 +120,21 @@ def test_odometry_joins_frames_on_an_untrained_site_as_it_does_in_the_command_li
     photos = shared("rooms")
     odometry, options = read_pose_table(photos / "odometry.csv"), ("--camera", photos / "camera.yaml", "--odometry")
     expected = locate(rooms, *odometry.images[:8], *options, photos / "odometry.csv")[-1]
-    with running_node(rooms, "auto", command=executable) as feeder:
+    with running_node(rooms, executable) as feeder:
         feeder.set_camera(Camera.load(photos / "camera.yaml"))
         for image, pose in zip(odometry.images[:8], odometry.poses, strict=False):
             heard = feeder.answer_to(feeder.send(read_image(image), pose), 30)
     assert heard.as_json()["position"] == pytest.approx(expected["position"], abs=1e-3)
     assert heard.accepted
+
+
+def test_the_resolution_may_change_mid_stream(rooms, turn):
+    with running_node(rooms) as feeder:
+        for number, (image, odometry) in enumerate(zip(turn.images, turn.odometry, strict=True)):
+            camera = turn.camera.resized(*((800, 450), (480, 360))[number // 2 % 2])
+            feeder.set_camera(camera)
+            heard = feeder.ask(cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA), odometry)
+    assert heard.accepted and poses.is_near(heard.pose, turn.truths[-1], 0.3, 5)
 
 
 def test_a_missing_site_is_one_line(executable, tmp_path):

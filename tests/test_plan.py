@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from bimloc_ros.building import Building, Storey
-from bimloc_ros.plan import draw_plan, save_plan, section
+from bimloc_ros.building import Building, Storey, section
+from bimloc_ros.pictures.plan import draw_plan, save_plan
 
 
 def one_wall(name="Ground", datum_m=0.0):
@@ -48,5 +48,5 @@ def test_any_name_is_drawn_quietly_even_on_an_empty_storey(tmp_path, name, store
 
 
 def test_plans_need_neither_pyplot_nor_the_training_extra():
-    code = "import sys, bimloc_ros.plan; print({'matplotlib.pyplot', 'trimesh', 'shapely'} & set(sys.modules))"
+    code = "import sys, bimloc_ros.pictures.plan; print({'matplotlib.pyplot', 'trimesh', 'shapely'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -2,13 +2,13 @@ from types import SimpleNamespace as Fields
 
 import numpy as np
 import pytest
+from bimloc_ros.mounts import Mounts
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
-from bimloc_ros.mounts import Mounts
 
 seeds = st.integers(0, 2**32 - 1)
 

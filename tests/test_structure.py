@@ -10,11 +10,13 @@ from bimloc_ros import poses
 from bimloc_ros.building import Building, Storey, Surface
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.estimate import Estimate
 from bimloc_ros.images import read_image
+from bimloc_ros.lens import Lens
 from bimloc_ros.localizer import Localizer
-from bimloc_ros.odometry import Odometry
-from bimloc_ros.photos import locate_photos
+from bimloc_ros.photos import Photo, locate_photos
 from bimloc_ros.pose_table import read_pose_table
+from bimloc_ros.robot.odometry import Odometry
 from bimloc_ros.structure.edges import visible_edges
 from bimloc_ros.structure.index import Index, Shell
 from bimloc_ros.structure.lines import Lines, unit
@@ -22,7 +24,7 @@ from bimloc_ros.structure.matcher import Matcher
 from bimloc_ros.structure.observer import Observation, level_from_up
 from bimloc_ros.structure.prediction import CLASSES, MAP_SIZE, Prediction, view_camera
 from bimloc_ros.structure.verdict import judge
-from bimloc_training.demo.run import CAMERA, drifting, walk
+from bimloc_training.demo.walks import CAMERA, drifting, walk
 from bimloc_training.model.importer import import_model
 from bimloc_training.render.shapes import box
 from shared_data import shared
@@ -48,7 +50,7 @@ class Oracle:
         return Observation(prediction, lines, level_from_up(pose[2, :3]), pose[2, 3])
 
     def locate(self, pose, odometry=None):
-        return judge(self.matcher.match(self.observe(pose), odometry, 0.05))
+        return judge(self.matcher.match(self.observe(pose), odometry, 0.05, Estimate()))
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +143,8 @@ def turns(site, name, count):
     odometry, camera = read_pose_table(shared(f"{name}/odometry.csv")), Camera.load(shared(f"{name}/camera.yaml"))
     starts = np.linspace(0, len(odometry.images) // 12 - 1, count).astype(int) * 12
     images = [image for start in starts for image in odometry.images[start : start + 12]]
-    return list(locate_photos(Localizer(site), images, camera, odometry))[11::12], starts + 11
+    answers = locate_photos(Localizer(site), [Photo.file(image, Lens(camera)) for image in images], odometry)
+    return [estimate for _, estimate in answers][11::12], starts + 11
 
 
 def test_real_turns_are_located_straight_after_build(rooms):
@@ -187,6 +190,12 @@ def test_hints_bound_the_search_and_backends_agree(rooms):
     assert poses.is_near(first.pose, second.pose, 0.05, 1)
     with pytest.raises(BimlocError, match="choose from 'Level 1'"):
         Localizer(rooms, storey="Attic")
+
+
+def test_a_site_without_the_int8_trunk_runs_in_fp32(rooms_copy, turn):
+    (rooms_copy.structure / "trunk.int8.onnx").unlink()
+    localizer = Localizer(rooms_copy.folder, backend="int8")
+    assert "int8" not in localizer.backend and localizer.update(turn.images[0], turn.camera).pose is not None
 
 
 @pytest.mark.parametrize("name", ["trunk", "head"])

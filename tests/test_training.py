@@ -1,5 +1,8 @@
 import shutil
+import subprocess
+import sys
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -8,16 +11,23 @@ from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
 from bimloc_ros.calibration import CHI2_95, squared_mahalanobis
+from bimloc_ros.console import untracked
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.localizer import Localizer
-from bimloc_ros.site import Site
+from bimloc_ros.pose_table import write_pose_table
+from bimloc_ros.site import Site, read_arrays
+from bimloc_training.demo.walks import walk
+from bimloc_training.paper.regressor import Regressor, measure
 from bimloc_training.posenet.calibrating import fit_widening
 from bimloc_training.posenet.googlenet import PaperNetwork, beta_loss
 from bimloc_training.posenet.network import Targets
 from bimloc_training.posenet.trainer import train_site
+from bimloc_training.records import records
+from bimloc_training.render.dataset import find_dataset
 from bimloc_training.render.renderer import render_site
+from bimloc_training.structure.tune import tune_site
 from bimloc_training.trunks import bare_googlenet
-from tiny_site import CAMERA, ROUTE
+from tiny_site import CAMERA, ROUTE, write_camera
 
 
 def test_the_beta_loss_takes_q_and_minus_q_alike():
@@ -132,3 +142,71 @@ def test_a_file_that_holds_no_weights_is_named(rendered, tmp_path, preset):
     (tmp_path / "junk.pth").write_text("junk")
     with pytest.raises(BimlocError, match=r"junk\.pth does not hold weights"):
         train_site(rendered, preset=preset, weights=tmp_path / "junk.pth")
+
+
+def test_shares_rendered_apart_merge_into_the_same_dataset(rendered, tmp_path):
+    sites = [
+        Site.open(shutil.copytree(rendered.folder, tmp_path / name, ignore=lambda *_: ["renders"])) for name in "ab"
+    ]
+    for share, site in enumerate(sites):
+        assert render_site(site, CAMERA, route=ROUTE, views=100, share=(share, 2)).missing_shards()
+    shutil.copytree(sites[1].renders, sites[0].renders, dirs_exist_ok=True)
+    shards = sorted(path.relative_to(rendered.renders) for path in rendered.renders.rglob("*.npz"))
+    assert len(shards) > 8
+    for shard in shards:
+        np.testing.assert_equal(*(read_arrays(site.renders / shard) for site in (sites[0], rendered)))
+
+
+def test_two_ranks_under_torchrun_train_on_photos(rendered, tmp_path):
+    site, views = copy_of(rendered, tmp_path / "site"), list(find_dataset(rendered, None).all_views())
+    names = [f"{number % 100}.jpg" for number in range(130)]
+    for name, view in zip(names, views, strict=False):
+        cv2.imwrite(str(tmp_path / name), view.image)
+    write_pose_table(tmp_path / "poses.csv", names, names, np.array([view.pose for view in 2 * views][:130]))
+    options = [
+        "--photos",
+        tmp_path,
+        "--camera",
+        write_camera(tmp_path / "lens.yaml"),
+        "--preset",
+        "mobile",
+        "--epochs",
+        "2",
+    ]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    printed = subprocess.check_output([*torchrun, "-m", "bimloc_ros", "train", site.folder, *options], text=True)
+    assert printed.count("Curves: ") == 1
+    checkpoint = load_file(next(site.training.glob("mobile-photos-*/*.safetensors")))
+    assert checkpoint["0/step"] == 2  # Each epoch's two batches were shared out.
+    assert Localizer(site.folder, estimator="posenet").update(views[0].image).pose is not None
+
+
+def test_tuning_changes_only_the_structure_head(rendered, tmp_path):
+    site = copy_of(rendered, tmp_path / "site")
+    assert tune_site(site, None, None, 32, 1, None, untracked).exists()
+    changed = {
+        path.name
+        for path in site.structure.iterdir()
+        if path.read_bytes() != (rendered.structure / path.name).read_bytes()
+    }
+    assert changed == {"head.onnx", "head.npz"}
+    view = next(find_dataset(site, None).all_views())
+    assert Localizer(site.folder).update(view.image, CAMERA).pose is not None
+
+
+def test_the_papers_head_learns_and_its_samples_scatter(tmp_path):
+    rng, truths = np.random.default_rng(0), walk(40)
+    maps = truths.reshape(40, 16) @ rng.normal(size=(16, 32))
+    fields = {"pose": truths, "points": np.zeros(40), "in_site": np.ones(40, bool)}
+    views = records({"input": np.tile(maps[..., None, None], (7, 7)), **fields})
+    regressor = Regressor(views, CAMERA, 120, 200, tmp_path)
+    sampled = measure(regressor.samples(views), truths, with_uncertainty=True)
+    assert sampled["median_m"] < 1 and -1 < sampled["r_each_other"] < 1
+    assert measure(regressor.nearest_neighbours(views), truths)["median_m"] == 0

@@ -3,7 +3,7 @@
 import ctypes.util
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,11 @@ from bimloc_ros.errors import BimlocError
 Tensors = dict[str, np.ndarray]
 Run = Callable[[np.ndarray], Tensors]
 
-BACKENDS = ("tensorrt", "torch", "onnxruntime")  # Fastest first.
+BACKENDS = ("tensorrt", "torch", "int8", "onnxruntime")  # Fastest first.
+_ON_GPU = BACKENDS[:2]
 IMAGE = "image"
 _TOLERANCE = 0.05  # Of an output's norm. Half precision stays well inside it.
+_INT8_TOLERANCE = 0.35
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,11 @@ class Network:
     constants: Tensors  # Every input but the image.
     reference_image: np.ndarray
     reference_outputs: Tensors
+
+    @property
+    def int8_path(self) -> Path:
+        """A quantised copy, which only the slowest network has."""
+        return self.path.with_suffix(".int8.onnx")
 
 
 @dataclass(frozen=True)
@@ -41,15 +48,19 @@ def open_backend(network: Network, choice: str = "auto") -> Backend:
     if choice != "auto":
         return _open_checked(network, choice)
     # Asking for the driver first spares a machine without a GPU the seconds that importing torch takes.
-    for name in BACKENDS[:-1] if ctypes.util.find_library("cuda") else ():
+    for name in _ON_GPU if ctypes.util.find_library("cuda") else ():
         try:
             return _open_checked(network, name, gpu_only=True)
         except BimlocError as error:
             log.info("%s", error)
-    return _open_checked(network, BACKENDS[-1])
+    return _open_checked(network, "int8")
 
 
 def _open_checked(network: Network, name: str, gpu_only: bool = False) -> Backend:
+    if name == "int8" and network.int8_path.exists():
+        network, tolerance = replace(network, path=network.int8_path), _INT8_TOLERANCE
+    else:
+        tolerance = _TOLERANCE
     try:
         backend = _open(network, name, gpu_only)
         outputs = backend.run(network.reference_image)
@@ -58,7 +69,7 @@ def _open_checked(network: Network, name: str, gpu_only: bool = False) -> Backen
     except Exception as error:  # Each runtime has exceptions of its own, with no common base.
         raise BimlocError(f"the {name} backend cannot run {network.path}: {error}".splitlines()[0]) from error
     for key, expected in network.reference_outputs.items():
-        if not np.linalg.norm(outputs[key] - expected) <= _TOLERANCE * np.linalg.norm(expected):
+        if not np.linalg.norm(outputs[key] - expected) <= tolerance * np.linalg.norm(expected):
             raise BimlocError(f"the {name} backend does not reproduce the reference output of {network.path}")
     return backend
 

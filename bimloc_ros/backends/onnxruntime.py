@@ -21,4 +21,4 @@ def open_onnxruntime(network: Network) -> Backend:
     def run(image: np.ndarray) -> Tensors:
         return dict(zip(names, session.run(names, {IMAGE: image, **network.constants}), strict=True))
 
-    return Backend("ONNX Runtime on the CPU", run)
+    return Backend("ONNX Runtime on the CPU" + (", in int8" if ".int8" in network.path.suffixes else ""), run)

@@ -1,10 +1,15 @@
-"""Conversions to and from ROS messages."""
+"""Conversions to ROS messages, and the qualities of service that they travel with."""
 
 import numpy as np
-from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, Pose, Quaternion
+from geometry_msgs.msg import Point, Pose, PoseWithCovarianceStamped, Quaternion
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Header
 
 from bimloc_ros import poses
+
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+RECENT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def pose_message(pose: np.ndarray) -> Pose:
@@ -12,5 +17,7 @@ def pose_message(pose: np.ndarray) -> Pose:
     return Pose(position=Point(**position), orientation=Quaternion(**turn))
 
 
-def seconds(stamp: Time) -> float:
-    return stamp.sec + stamp.nanosec / 1e9
+def uncertain_pose_message(header: Header, pose: np.ndarray, covariance: np.ndarray) -> PoseWithCovarianceStamped:
+    message = PoseWithCovarianceStamped(header=header)
+    message.pose.pose, message.pose.covariance = pose_message(pose), covariance.ravel()
+    return message

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
-from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
 from bimloc_ros.structure.history import Rig
@@ -44,14 +43,12 @@ class Comparison:
 
     def start(self, floor_point: np.ndarray, heading_rad: float) -> Fit:
         position = floor_point + (0, 0, self._heights_m[-1])
-        return Fit(
-            poses.compose(position, Rotation.from_rotvec((0, 0, heading_rad))), floor_point[2], np.empty(0), -math.inf
-        )
+        return Fit(poses.planar(position, heading_rad), floor_point[2], np.empty(0), -math.inf)
 
     def improve(self, fit: Fit, halvings: int) -> Fit:
         """Search around the pose, then score the result on a fresh render."""
         x, y, z, turn = _descend(self._problem(fit.site_from_rig, fit.floor_m), halvings)
-        pose = fit.site_from_rig @ poses.compose(np.array([x, y, z]), Rotation.from_rotvec((0, 0, turn)))
+        pose = fit.site_from_rig @ poses.planar(np.array([x, y, z]), turn)
         scores = _frame_scores(self._problem(pose, fit.floor_m), np.zeros(4))
         return Fit(pose, fit.floor_m, scores, float(scores @ self._rig.weights))
 
@@ -126,9 +123,8 @@ def _descend(problem: tuple, halvings: int) -> np.ndarray:
                 for sign in (1, -1):
                     tried = move.copy()
                     tried[axis] += sign * steps[axis]
-                    if (
-                        axis == 3
-                    ):  # A sidestep with the turn that keeps the view ahead in place follows the score's valley.
+                    # A sidestep with the turn that keeps the view ahead in place follows the score's valley.
+                    if axis == 3:
                         tried[1] -= sign * steps[3] * 1.5 * (steps[3] < _FIRST_STEPS[3])
                     score = (_frame_scores(problem, tried) * weights).sum()
                     if score > best:

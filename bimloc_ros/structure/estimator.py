@@ -25,7 +25,12 @@ class StructureEstimator:
         self.backend = self._observer.trunk
 
     def estimate(
-        self, image: np.ndarray, camera: Camera, odom_from_camera: np.ndarray | None, up: np.ndarray | None
+        self,
+        image: np.ndarray,
+        camera: Camera,
+        odom_from_camera: np.ndarray | None,
+        up: np.ndarray | None,
+        proposal: Estimate,
     ) -> Estimate:
         if (width_deg := math.degrees(2 * math.atan(camera.width / 2 / camera.fx))) < _NARROWEST_DEG:
             return Estimate(reason=f"this camera sees only {width_deg:.0f}° across; use one that is 50° to 120° wide")
@@ -36,7 +41,7 @@ class StructureEstimator:
             if self._lowest_m <= odom_from_camera[2, 3] <= self._highest_m:
                 height_m, spread_m = odom_from_camera[2, 3], spread_m / 3
         observation = self._observer.observe(image, camera, float(height_m), up)
-        return judge(self._matcher.match(observation, odom_from_camera, max(spread_m, _KNOWN_HEIGHT_M)))
+        return judge(self._matcher.match(observation, odom_from_camera, max(spread_m, _KNOWN_HEIGHT_M), proposal))
 
     def reset(self) -> None:
         self._matcher.history.keep_last(0)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
+from bimloc_ros.estimate import Estimate
 from bimloc_ros.structure.observer import Observation
 
 _KEPT = 16
@@ -20,6 +21,7 @@ class Frame:
     observation: Observation
     scores: np.ndarray
     odom_from_camera: np.ndarray
+    proposal: Estimate  # The PoseNet's, where the site has one.
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,15 @@ import numpy as np
 
 from bimloc_ros.building import PLACE_SPACING_M, Building, Surface
 from bimloc_ros.rays import UP, Rays, compass
+from bimloc_ros.threads import map_on_cores
 
 INDEX = "index.npz"
 HEADINGS = 120
+STEP_RAD = 2 * np.pi / HEADINGS
 EYE_M = 1.4
 DISTANCES_M = np.geomspace(0.25, 40, 88)
 CEILINGS_M = np.geomspace(2.1, 9, 20)
 FACINGS_RAD = np.linspace(-np.pi / 2, np.pi / 2, 61)  # Of a wall's normal, from straight at the camera.
-UPRIGHTS = (Surface.WALL, Surface.DOOR, Surface.WINDOW)
 _PLACES_AT_ONCE = 2000
 
 
@@ -33,14 +34,16 @@ class Index:
 
     distances: np.ndarray  # (P, HEADINGS) uint8
     facings: np.ndarray  # (P, HEADINGS) uint8
-    uprights: np.ndarray  # (P, HEADINGS) uint8
+    uprights: np.ndarray  # (P, HEADINGS) uint8: 0 for a wall, 1 for a door and 2 for a window.
     ceilings: np.ndarray  # (P,) uint8
 
     @classmethod
     def of(cls, building: Building) -> "Index":
         shell = Shell(building)
         starts = range(0, len(building.places), _PLACES_AT_ONCE)
-        parts = [_look_around(shell, building.places[start : start + _PLACES_AT_ONCE]) for start in starts]
+        parts = map_on_cores(
+            lambda start: _look_around(shell, building.places[start : start + _PLACES_AT_ONCE]), starts
+        )
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

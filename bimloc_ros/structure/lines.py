@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.preprocessing import to_grey, warp_between
 
@@ -51,7 +51,7 @@ class Lines:
             weighted = slopes.T * inlying * 4 / width**2
             prior = tilt_weight * (np.eye(3) - np.outer(axes[2], axes[2])) + 10 * np.eye(3)
             step = np.linalg.solve(weighted @ slopes + prior, tilt_weight * np.cross(axes[2], start) - weighted @ miss)
-            axes = Rotation.from_rotvec(step).apply(axes)
+            axes = axes @ poses.rotation_matrix(step).T
         return axes, 2 * float(inlying[nearest < 2].sum())
 
 

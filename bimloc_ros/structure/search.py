@@ -10,7 +10,16 @@ import numpy as np
 from numba import njit
 
 from bimloc_ros.building import PLACE_SPACING_M, Building
-from bimloc_ros.structure.index import CEILINGS_M, DISTANCES_M, EYE_M, FACINGS_RAD, HEADINGS, Index, place_grid
+from bimloc_ros.structure.index import (
+    CEILINGS_M,
+    DISTANCES_M,
+    EYE_M,
+    FACINGS_RAD,
+    HEADINGS,
+    STEP_RAD,
+    Index,
+    place_grid,
+)
 from bimloc_ros.structure.likelihood import (
     CEILING,
     DOOR,
@@ -23,10 +32,16 @@ from bimloc_ros.structure.likelihood import (
     surface_term,
 )
 from bimloc_ros.structure.observer import Observation
+from bimloc_ros.structure.peaks import Fused, Peak
+from bimloc_ros.threads import map_on_cores, split_over_cores
 
-STEP_RAD = 2 * math.pi / HEADINGS
 SCORE_RANGE = 1.6  # A frame's scores are cut off this far under its best, so that one bad frame cannot veto a pose.
 _DOOR_TOP_M = 2.05
+_UNITS = 2000  # To a score of 1, in the sweep's 16-bit sums.
+_LANES = 16
+_INTERLEAVED = 32
+_PROMISING_BLOCKS = 1500
+_PROPOSED_SPREAD = np.diag([0.25, 0.25, math.radians(4)]) ** 2
 
 
 class Search:
@@ -34,6 +49,11 @@ class Search:
         self._building, self._index, self._allowed = building, index, allowed
         self._ceilings, self._place_ceilings = np.unique(index.ceilings, return_inverse=True)
         self._grid, self._cells = place_grid(building)
+        # Places in blocks of two by two, for which one stands in while frames are fused coarsely.
+        self._candidates = np.flatnonzero(allowed)
+        blocks = np.ravel_multi_index((self._cells[allowed] // (1, 2, 2)).T, self._grid.shape)
+        _, first, self._blocks = np.unique(blocks, return_index=True, return_inverse=True)
+        self._deputies = self._candidates[first]
 
     def scores(self, observation: Observation) -> np.ndarray:
         """(P, HEADINGS) uint8: 255 at the best pose, and 0 from SCORE_RANGE under it."""
@@ -44,8 +64,23 @@ class Search:
         bearings = np.rint(np.arctan2(rays[:, 1], rays[:, 0]) / STEP_RAD).astype(np.int64).clip(-40, 40)
         columns = bearings.max() - bearings
         tables = _tables(pixels.reshape(len(rays), -1), rays, columns, observation.height_m, CEILINGS_M[self._ceilings])
-        index = self._index
-        return _sweep(*tables, bearings.max(), index.distances, index.facings, index.uprights, self._place_ceilings)
+        walls, facings = (
+            np.zeros((*table.shape[:-1], -(-table.shape[-1] // _LANES) * _LANES), np.int16) for table in tables
+        )
+        walls[..., : columns.max() + 1], facings[:, : columns.max() + 1] = (np.rint(table * _UNITS) for table in tables)
+        fields = self._index.distances, self._index.facings, self._index.uprights, self._place_ceilings
+        sums, volume = np.empty(fields[0].shape, np.int16), np.empty(fields[0].shape, np.uint8)
+        parts = split_over_cores(len(sums))
+        best = max(
+            map_on_cores(
+                lambda part: _sweep(
+                    walls, facings, bearings.max() % HEADINGS, *(field[part] for field in fields), sums[part]
+                ),
+                parts,
+            )
+        )
+        map_on_cores(lambda part: _quantise(sums[part].ravel(), best, volume[part].ravel()), parts)
+        return volume
 
     def shortfall(self, volume: np.ndarray, pose: np.ndarray) -> float:
         """How far under a frame's best score this pose of its camera lies."""
@@ -53,16 +88,38 @@ class Search:
         around = volume[self._building.places_under(pose[:3, 3], 4)].take((heading, heading + 1), axis=1, mode="wrap")
         return SCORE_RANGE * (1 - int(around.max()) / 255)
 
-    def fuse(self, volumes: list[np.ndarray], offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def fuse(self, volumes: list[np.ndarray], offsets: np.ndarray, weights: np.ndarray) -> Fused:
         """The weighted sum of frames' scores. `offsets` holds each frame's x, y and heading from the pose scored."""
-        fused = np.zeros(volumes[0].shape, np.float32)
-        headings = np.exp(1j * STEP_RAD * np.arange(HEADINGS))
-        for volume, (x, y, turn), weight in zip(volumes, offsets, weights, strict=True):
-            shifts = np.rint((headings * (x + 1j * y) / PLACE_SPACING_M).view(float).reshape(-1, 2)).astype(np.int64)
-            turned = (np.arange(HEADINGS) + round(turn / STEP_RAD)) % HEADINGS
-            _add_shifted(fused, volume, weight * SCORE_RANGE / 255, shifts, turned, self._grid, self._cells)
-        fused[~self._allowed] = -1
-        return fused
+        ways = np.exp(1j * STEP_RAD * np.arange(HEADINGS))
+        shifts = np.rint(np.outer(offsets[:, :2] @ (1, 1j), ways).view(float) / PLACE_SPACING_M).astype(np.int64)
+        turned = (np.arange(HEADINGS) + np.rint(offsets[:, 2:] / STEP_RAD).astype(np.int64)) % HEADINGS
+
+        def summed(places: np.ndarray) -> np.ndarray:
+            fused, cells = np.zeros((len(places), HEADINGS), np.float32), self._cells[places]
+
+            def add(part: slice) -> None:
+                for volume, weight, shift, turn in zip(
+                    volumes, weights * SCORE_RANGE / 255, shifts, turned, strict=True
+                ):
+                    _add_shifted(fused[part], volume, weight, shift.reshape(-1, 2), turn, self._grid, cells[part])
+
+            map_on_cores(add, split_over_cores(len(places)))
+            return fused
+
+        chosen, place_scores = self._candidates, np.full(len(self._allowed), -np.inf, np.float32)
+        if len(self._deputies) > _PROMISING_BLOCKS:
+            coarse = summed(self._deputies).max(axis=1)
+            place_scores[chosen] = coarse[self._blocks]
+            chosen = chosen[place_scores[chosen] >= np.partition(coarse, -_PROMISING_BLOCKS)[-_PROMISING_BLOCKS]]
+        fused = summed(chosen)
+        place_scores[chosen] = fused.max(axis=1)
+        return Fused(self._building.places[chosen], fused, place_scores)
+
+    def peak_at(self, site_from_rig: np.ndarray) -> list[Peak]:
+        """A candidate that was found some other way, unless the camera cannot be there."""
+        place = self._building.places_under(site_from_rig[:3, 3])
+        floor_point, heading = self._building.places[place], math.atan2(site_from_rig[1, 0], site_from_rig[0, 0])
+        return [Peak(floor_point, heading, 0, _PROPOSED_SPREAD)] if self._allowed[place] else []
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -114,21 +171,38 @@ def _sweep(
     facings: np.ndarray,
     uprights: np.ndarray,
     ceilings: np.ndarray,
-) -> np.ndarray:
-    count = facing_scores.shape[1]
-    scores = np.zeros(distances.shape, np.float32)
-    unrolled = np.zeros(HEADINGS + count, np.float32)
-    wrapped = (np.arange(len(unrolled)) - leftmost) % HEADINGS
-    for place in range(len(distances)):
+    sums: np.ndarray,
+) -> int:
+    """Fills `sums`, and returns the greatest."""
+    count, best = facing_scores.shape[1], np.int16(-32768)
+    # Several places take turns, since reading a sum that was only just written stalls the processor.
+    unrolled = np.zeros((_INTERLEAVED, 2 * HEADINGS), np.int16)
+    for first in range(0, len(distances), _INTERLEAVED):
+        places = range(first, min(first + _INTERLEAVED, len(distances)))
         unrolled[:] = 0
         for way in range(HEADINGS):
-            wall = walls[ceilings[place], distances[place, way], uprights[place, way]]
-            facing, headings = facing_scores[facings[place, way]], unrolled[way:]
-            for column in range(count):
-                headings[column] += wall[column] + facing[column]
-        for position, heading in enumerate(wrapped):
-            scores[place, heading] += unrolled[position]
-    return np.maximum((scores - scores.max()) * np.float32(255 / SCORE_RANGE) + np.float32(255.5), 0).astype(np.uint8)
+            for place in places:
+                wall = walls[ceilings[place], distances[place, way], uprights[place, way]]
+                facing, headings = facing_scores[facings[place, way]], unrolled[place - first, way:]
+                for column in range(count):
+                    headings[column] += wall[column] + facing[column]
+        for place in places:
+            row, wrapped = unrolled[place - first], sums[place]
+            for position in range(HEADINGS):
+                row[position] += row[position + HEADINGS]
+                best = max(best, row[position])
+            for position in range(leftmost):
+                wrapped[HEADINGS - leftmost + position] = row[position]
+            for position in range(HEADINGS - leftmost):
+                wrapped[position] = row[leftmost + position]
+    return int(best)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _quantise(sums: np.ndarray, best: int, volume: np.ndarray) -> None:
+    gain, top = np.float32(255 / SCORE_RANGE / _UNITS), np.float32(best)
+    for cell in range(len(sums)):
+        volume[cell] = np.int32(max((np.float32(sums[cell]) - top) * gain + np.float32(255.5), np.float32(0)))
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -31,7 +31,7 @@ def judge(match: Match) -> Estimate:
         covariance = 4 * (covariance + best.spread) + (offsets.T * softmax(scores / _DOUBT)) @ offsets
     else:
         covariance += 0.15 * best.spread + 0.25 * match.drift
-    return Estimate(best.pose, covariance, reason, ranked)
+    return Estimate(best.pose, covariance, reason, ranked, match.place_scores)
 
 
 def _refusal(match: Match) -> str | None:
@@ -46,4 +46,4 @@ def _refusal(match: Match) -> str | None:
         return "the view fits nowhere in the model; check the site, the storey and the camera's height"
     if margin < _LEAST_MARGIN:
         return "the view fits several places; turn around or move on, with odometry to join the views"
-    return "too few of the model's edges can be seen; face doors, windows or corners, and hold still if the image blurs"
+    return "too few of the model's edges can be seen; face doors, windows or corners"

@@ -1,5 +1,6 @@
 """Builds a site from a model file."""
 
+from contextlib import nullcontext, suppress
 from dataclasses import fields
 from pathlib import Path
 
@@ -8,8 +9,11 @@ import numpy as np
 from bimloc_ros.building import Building
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.files import staged
-from bimloc_ros.plan import save_plan
-from bimloc_ros.site import HAND_HELD_M, MANIFEST, Manifest, Site
+from bimloc_ros.pictures.plan import save_plan
+from bimloc_ros.site import HAND_HELD_M, MANIFEST, Manifest, NewerSiteError, Site, read_arrays
+from bimloc_ros.structure.index import INDEX
+from bimloc_ros.structure.observer import Observer
+from bimloc_training.locking import LOCK, locked
 from bimloc_training.model.importer import import_model
 from bimloc_training.structure.install import install_structure
 
@@ -39,19 +43,19 @@ def build_site(
         camera_height_m=heights_m,
         notes=imported.notes,
     )
-    if _holds(out, building, manifest):
-        site = Site(out, manifest)
-        _complete(site, building, weights)
-        return site
-    if model.resolve().is_relative_to(out.resolve()):
-        raise BimlocError(f"rebuilding {out} would delete {model.name}; move the model out of the site")
-    with staged(out) as draft:
-        _complete(Site.write(draft, building, manifest), building, weights)
-        if not replace and (lost := _not_rebuilt(out, Site(draft, manifest))):
-            raise BimlocError(
-                f"{out} was built from another model or other options, and rebuilding would delete "
-                f"{', '.join(map(repr, lost[:5]))}; pass --replace to do so, or choose another --out"
-            )
+    with locked(out) if (out / MANIFEST).exists() else nullcontext():
+        if site := _same_site(out, building, manifest):
+            _complete(site, building, weights)
+            return site
+        if model.resolve().is_relative_to(out.resolve()):
+            raise BimlocError(f"rebuilding {out} would delete {model.name}; move the model out of the site")
+        with staged(out) as draft:
+            _complete(Site.write(draft, building, manifest), building, weights)
+            if not replace and (lost := _not_rebuilt(out, Site(draft, manifest))):
+                raise BimlocError(
+                    f"{out} was built from another model or other options, and rebuilding would delete "
+                    f"{', '.join(map(repr, lost[:5]))}; pass --replace to do so, or choose another --out"
+                )
     return Site(out, manifest)
 
 
@@ -70,22 +74,37 @@ def _check_target(out: Path) -> None:
     # Other programs write a site.json too, so the name alone proves nothing.
     if not ((out / MANIFEST).is_file() and b'"bimloc_site_format"' in (out / MANIFEST).read_bytes()):
         raise BimlocError(f"{out} exists and is not a site; give --out a new or empty folder")
+    _opened(out)
 
 
-def _holds(folder: Path, building: Building, manifest: Manifest) -> bool:
-    try:
-        site = Site.open(folder)
-        return site.manifest == manifest and all(
-            np.array_equal(getattr(site.building, field.name), getattr(building, field.name))
+def _same_site(folder: Path, building: Building, manifest: Manifest) -> Site | None:
+    if not (site := _opened(folder)) or site.manifest.aligned(None) != manifest:
+        return None
+    with suppress(BimlocError):  # Its geometry is damaged.
+        if all(
+            np.array_equal(*(getattr(each, field.name) for each in (site.building, building)))
             for field in fields(Building)
-        )
+        ):
+            return site
+    return None
+
+
+def _opened(folder: Path) -> Site | None:
+    try:
+        return Site.open(folder)
+    except NewerSiteError:
+        raise
     except BimlocError:  # There is no site yet, or a damaged one.
-        return False
+        return None
 
 
 def _complete(site: Site, building: Building, weights: Path | None) -> None:
-    """Write whatever is missing of all that follows from the building."""
-    if not site.structure.exists():
+    """Write whatever is missing or damaged of all that follows from the building."""
+    try:
+        read_arrays(site.structure / INDEX)
+        for backend in ("int8", "onnxruntime"):
+            Observer(site.structure, backend)
+    except BimlocError:
         install_structure(site.structure, building, weights)
     for index in range(len(building.storeys)):
         if not (path := site.plans / f"storey-{index:02}.png").exists():
@@ -97,6 +116,7 @@ def _not_rebuilt(folder: Path, draft: Site) -> list[str]:
     """What `folder` holds that a build does not write."""
     plans = folder / draft.plans.name
     others = {path for path in folder.glob("*") if not (draft.folder / path.name).exists()}
-    others -= {folder / ".lock", *folder.glob(".staging-*")}
+    others -= {folder / LOCK}
     others |= set(plans.glob("*")) - set(plans.glob("storey-[0-9][0-9].png"))
-    return sorted(str(path.relative_to(folder)) for path in others)
+    aligned = (site := _opened(folder)) and site.manifest.alignment
+    return ["the alignment"] * bool(aligned) + sorted(str(path.relative_to(folder)) for path in others)

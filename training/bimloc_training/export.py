@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers.fusion_gelu import FusionGelu
+from onnxruntime.transformers.onnx_model import OnnxModel
 from torch import nn
 
 
@@ -37,3 +40,21 @@ def save_onnx(
     onnx.save(model, path)
     tensors = (*arguments, *(results if isinstance(results, tuple) else (results,)))
     return {name: tensor.numpy() for name, tensor in zip((*inputs, *outputs), tensors, strict=True)}
+
+
+def save_int8(source: Path) -> None:
+    """Beside a network, a copy for the CPU whose linear layers have 8-bit weights and activations."""
+    model = OnnxModel(onnx.load(source))
+    FusionGelu(model).apply()
+    model.topological_sort()
+    model.model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    logging.disable(logging.WARNING)  # It advises a step that gains nothing here.
+    quantize_dynamic(
+        model.model,
+        source.with_suffix(".int8.onnx"),
+        op_types_to_quantize=["MatMul"],
+        per_channel=True,
+        reduce_range=True,  # AVX2 saturates with full 8-bit weights.
+        extra_options={"MatMulConstBOnly": True, "DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
+    logging.disable(logging.NOTSET)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from bimloc_ros.console import Track
 from bimloc_ros.threads import in_parallel
-from bimloc_training.work import Track
 
 
 def records(fields: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -51,6 +51,6 @@ def cached_records(path: Path, make: Callable[[int], np.ndarray], counts: list[i
     return np.memmap(path, kind, "r")
 
 
-def shuffled(all_records: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:
+def shuffled(all_records: np.ndarray, size: int, seed: int, share: slice = slice(None)) -> Iterator[np.ndarray]:
     order = np.random.default_rng(seed).permutation(len(all_records))
-    return (all_records[chosen] for chosen in np.array_split(order, math.ceil(len(order) / size)))
+    return (all_records[chosen] for chosen in np.array_split(order, math.ceil(len(order) / size))[share])

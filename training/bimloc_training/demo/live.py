@@ -1,16 +1,17 @@
 """The real node in a process of its own, fed over DDS as a camera's driver would feed it."""
 
+import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import rclpy
 from builtin_interfaces.msg import Time
 from cv_bridge import CvBridge
 from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
@@ -18,7 +19,6 @@ from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
@@ -26,9 +26,11 @@ from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.ros.client import own_node, spin_until
 from bimloc_ros.ros.messages import pose_message
+from bimloc_training.demo.bag import CAMERA_FRAME
 
-CAMERA_FRAME = "camera_optical"
+_ANSWER_S = 20.0
 _NODE = (sys.executable, "-m", "bimloc_ros.ros")
 
 
@@ -46,76 +48,85 @@ def keep_traffic_local() -> None:
 class Feeder:
     def __init__(self, node: Node, process: subprocess.Popen) -> None:
         self.node, self.process = node, process
-        self.answers: list[PoseWithCovarianceStamped] = []
         self.images = node.create_publisher(Image, "image", qos_profile_sensor_data)
         self.camera_infos = node.create_publisher(CameraInfo, "camera_info", qos_profile_sensor_data)
-        node.create_subscription(PoseWithCovarianceStamped, "localizer/pose", self.answers.append, 100)
-        self.hypotheses: list[PoseArray] = []
-        node.create_subscription(PoseArray, "localizer/hypotheses", self.hypotheses.append, 100)
-        self._odometry = node.create_publisher(Odometry, "odom", qos_profile_sensor_data)
+        self.odometry = node.create_publisher(Odometry, "odom", qos_profile_sensor_data)
+        self.answers = self.listen(PoseWithCovarianceStamped, "localizer/pose")
+        self.hypotheses = self.listen(PoseArray, "localizer/hypotheses")
+        self._camera_info: CameraInfo | None = None
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
 
+    def listen(self, kind: type, topic: str) -> list:
+        """The list to which the topic's messages are added."""
+        heard: list = []
+        self.node.create_subscription(kind, topic, heard.append, 100)
+        return heard
+
     def wait(self, condition: Callable[[], object], timeout_s: float) -> bool:
-        deadline = time.monotonic() + timeout_s
-        while not condition() and time.monotonic() < deadline:
-            if self.process.poll() is not None:
-                raise BimlocError(f"the node stopped with exit status {self.process.returncode}")
-            self._executor.spin_once(timeout_sec=0.01)
-        return bool(condition())
+        is_met = spin_until(self._executor, lambda: condition() or self.process.poll() is not None, timeout_s)
+        if self.process.poll() is not None:
+            raise BimlocError(f"the node stopped with exit status {self.process.returncode}")
+        return is_met
 
     def set_camera(self, camera: Camera) -> None:
-        """Announce an undistorted camera."""
-        info = CameraInfo(width=camera.width, height=camera.height, k=camera.matrix.ravel())
-        for _ in range(20):  # Delivery is best-effort.
-            self.camera_infos.publish(info)
-            self.wait(lambda: False, 0.1)
+        """An undistorted camera, which is announced before each image from now on."""
+        self._camera_info = CameraInfo(width=camera.width, height=camera.height, k=camera.matrix.ravel())
 
-    def send(self, image: np.ndarray, odom_from_camera: np.ndarray | None = None) -> Time:
-        header = Header(stamp=self.node.get_clock().now().to_msg(), frame_id=CAMERA_FRAME)
-        if odom_from_camera is not None:
-            odometry = Odometry(header=Header(stamp=header.stamp, frame_id="odom"), child_frame_id=CAMERA_FRAME)
-            odometry.pose.pose = pose_message(odom_from_camera)
-            self._odometry.publish(odometry)
-            time.sleep(0.02)
+    def send(self, image: np.ndarray, odom_from_camera: np.ndarray | None = None, stamp: Time | None = None) -> Time:
         message = CvBridge().cv2_to_imgmsg(image, "rgb8")
-        message.header = header
+        message.header = Header(stamp=stamp or self.node.get_clock().now().to_msg(), frame_id=CAMERA_FRAME)
+        if self._camera_info:
+            self.camera_infos.publish(self._camera_info)
+        if odom_from_camera is not None:
+            odometry = Odometry(header=Header(stamp=message.header.stamp, frame_id="odom"), child_frame_id=CAMERA_FRAME)
+            odometry.pose.pose = pose_message(odom_from_camera)
+            self.odometry.publish(odometry)
+        time.sleep(0.01)  # Topics are not delivered in order.
+        self._sent_s = time.perf_counter()
         self.images.publish(message)
-        return header.stamp
+        return message.header.stamp
 
-    def answer_to(self, stamp: Time, timeout_s: float) -> Estimate:
-        def has_come(messages: list) -> bool:
-            return bool(messages) and messages[-1].header.stamp == stamp
-
-        # Hypotheses come for a refused frame too, and just before the pose of an accepted one.
-        self.wait(lambda: has_come(self.hypotheses), timeout_s)
-        if not self.wait(lambda: has_come(self.answers), 0.3):
+    def answer_to(self, stamp: Time, timeout_s: float = _ANSWER_S) -> Estimate:
+        # Hypotheses come for every frame, just after the pose of an accepted one.
+        self.wait(lambda: _has_come(self.hypotheses, stamp), timeout_s)
+        if not self.wait(lambda: _has_come(self.answers, stamp), 0.1):
             return Estimate(reason="the node published no pose")
         answer = self.answers[-1].pose
         return Estimate(
             poses.from_fields(answer.pose.position, answer.pose.orientation), np.reshape(answer.covariance, (6, 6))
         )
 
+    def ask(self, image: np.ndarray, odom_from_camera: np.ndarray | None = None) -> Estimate:
+        return self.answer_to(self.send(image, odom_from_camera))
+
+    def round_trip_s(self, image: np.ndarray, timeout_s: float = _ANSWER_S) -> float:
+        """From publishing an image to hearing its hypotheses; infinite if they do not come."""
+        stamp = self.send(image)
+        has_come = self.wait(lambda: _has_come(self.hypotheses, stamp), timeout_s)
+        return time.perf_counter() - self._sent_s if has_come else math.inf
+
+
+def _has_come(messages: list, stamp: Time) -> bool:
+    return bool(messages) and messages[-1].header.stamp == stamp
+
 
 @contextmanager
-def running_node(
-    site: Path, estimator: str, base_frame: str = CAMERA_FRAME, command: Sequence[str] = _NODE
-) -> Iterator[Feeder]:
+def running_node(site: Path, command: Sequence[str] = _NODE, **parameters: object) -> Iterator[Feeder]:
     keep_traffic_local()
-    # Quoted, since ROS reads each value as YAML.
-    settings = {"site": str(site).replace("'", "''"), "estimator": estimator, "base_frame": base_frame}
-    arguments = [word for name, value in settings.items() for word in ("-p", f"{name}:='{value}'")]
-    with ExitStack() as stack:
-        context = rclpy.Context()
-        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-        stack.callback(context.try_shutdown)
-        node = Node("camera", context=context)
-        stack.callback(node.destroy_node)
-        process = stack.enter_context(subprocess.Popen([*command, "--ros-args", *arguments]))
-        stack.callback(process.send_signal, signal.SIGINT)
-        feeder = Feeder(node, process)
-        if not feeder.wait(
-            lambda: feeder.images.get_subscription_count() and node.count_publishers("localizer/pose"), 600
-        ):
-            raise BimlocError("the node did not start")
-        yield feeder
+    # As JSON, since ROS reads each value as YAML.
+    settings = {"site": str(site), "base_frame": CAMERA_FRAME, **parameters}
+    arguments = [
+        word for name, value in settings.items() for word in ("-p", f"{name}:={json.dumps(value, ensure_ascii=False)}")
+    ]
+    with own_node("camera") as node, subprocess.Popen([*command, "--ros-args", *arguments]) as process:
+        try:
+            feeder, dark = Feeder(node, process), np.zeros((2, 2, 3), np.uint8)
+            # Best-effort messages are lost until both ends have found each other, so ask until one is answered.
+            if not feeder.wait(feeder.images.get_subscription_count, 600) or not any(
+                feeder.round_trip_s(dark, 0.1) < math.inf for _ in range(300)
+            ):
+                raise BimlocError("the node did not start")
+            yield feeder
+        finally:
+            process.send_signal(signal.SIGINT)

@@ -3,12 +3,11 @@
 from itertools import pairwise
 from pathlib import Path
 
-import ifcopenshell
 import shapely
-from ifcopenshell import entity_instance
-from ifcopenshell.api import aggregate, context, feature, geometry, project, root, spatial, style, unit
-from ifcopenshell.util.shape_builder import ShapeBuilder
+from ifcopenshell.api import feature
 from shapely import LineString, Point, Polygon
+
+from bimloc_training.demo.ifc_writer import IfcWriter
 
 WALK = [
     *[(0.9, 5.0), (9.8, 5.0), (10.6, 5.2), (10.6, 6.0)],  # The corridor.
@@ -61,7 +60,7 @@ _STUDIO_BEAMS = [shapely.box(x, 0.1, x + 0.2, 3.9) for x in (1.9, 3.0, 4.4)]
 
 
 def write_sample_building(path: Path) -> None:
-    model = _Model()
+    model = IfcWriter()
     rooms = {name: Polygon(corners) for name, (_, corners) in _ROOMS.items()}
     outline = shapely.union_all(list(rooms.values())).buffer(_WALL_M / 2, join_style="mitre")
     model.add("IfcSlab", "Floor", outline, -0.2, 0.0, "FLOOR")
@@ -91,47 +90,4 @@ def write_sample_building(path: Path) -> None:
         model.add("IfcColumn", "Column", plan, 0.0, _HEIGHT_M)
     for plan in _STUDIO_BEAMS:
         model.add("IfcBeam", "Beam", plan, 3.1, 3.5)
-    model.file.write(path)
-
-
-class _Model:
-    """A one-storey IFC4 file in metres, made of upright prisms."""
-
-    def __init__(self) -> None:
-        self.file: ifcopenshell.file = project.create_file("IFC4")
-        parent = root.create_entity(self.file, "IfcProject", name="bimloc sample")
-        unit.assign_unit(self.file, [unit.add_si_unit(self.file, "LENGTHUNIT")])
-        world = context.add_context(self.file, "Model")
-        self._body = context.add_context(self.file, "Model", "Body", "MODEL_VIEW", parent=world)
-        for ifc_class, name in (
-            ("IfcSite", "Site"),
-            ("IfcBuilding", "Sample"),
-            ("IfcBuildingStorey", "Ground floor"),
-        ):
-            child = root.create_entity(self.file, ifc_class, name=name)
-            aggregate.assign_object(self.file, [child], parent)
-            geometry.edit_object_placement(self.file, child)
-            parent = child
-        self._storey = parent
-        self._storey.Elevation = 0.0
-        self._glass = style.add_style(self.file, "Glass")
-        colour = {"Name": None, "Red": 0.7, "Green": 0.85, "Blue": 1.0}
-        style.add_surface_style(self.file, self._glass, attributes={"SurfaceColour": colour, "Transparency": 0.8})
-
-    def add(
-        self, ifc_class: str, name: str, plan: Polygon, bottom_m: float, top_m: float, kind: str | None = None
-    ) -> entity_instance:
-        product = root.create_entity(self.file, ifc_class, kind, name)
-        builder = ShapeBuilder(self.file)
-        corners = shapely.set_precision(plan, 1e-4).simplify(1e-4).exterior.coords[:-1]
-        prism = builder.extrude(builder.polyline(corners, closed=True), top_m - bottom_m, (0.0, 0.0, bottom_m))
-        shape = builder.get_representation(self._body, [prism])
-        geometry.assign_representation(self.file, product, shape)
-        geometry.edit_object_placement(self.file, product)
-        if ifc_class == "IfcWindow":
-            style.assign_representation_styles(self.file, shape, [self._glass])
-        if ifc_class == "IfcSpace":
-            aggregate.assign_object(self.file, [product], self._storey)
-        elif ifc_class != "IfcOpeningElement":
-            spatial.assign_container(self.file, [product], self._storey)
-        return product
+    model.write(path)

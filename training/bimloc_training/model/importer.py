@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bimloc_ros.building import Building
+from bimloc_ros.building import Building, storeys_named
 from bimloc_ros.errors import BimlocError
 from bimloc_training.model import limits, storeys
 from bimloc_training.model.classify import classify
@@ -32,7 +32,7 @@ def import_model(
 
 def assemble(model: RawModel, storey: str | None = None) -> ImportedModel:
     if storey is not None and model.levels:
-        storeys.named(storey, model.levels)  # A wrong name is refused before the survey.
+        storeys_named(storey, [level.name for level in model.levels])  # A wrong name is refused before the survey.
     model, offset_m = near_origin(model)
     mesh = classify(recognise(model.parts))
     limits.check(np.ptp(mesh.triangles, axis=(0, 1)).max(), limits.SPAN_M, "m from end to end")
@@ -48,7 +48,7 @@ def assemble(model: RawModel, storey: str | None = None) -> ImportedModel:
     for index in np.setdiff1d(np.flatnonzero([level.has_rooms for level in levels]), place_storeys):
         notes.append(f"Found no indoor place for a camera on {levels[index].name!r}.")
     if storey is not None:
-        chosen = np.isin(place_storeys, storeys.named(storey, levels))
+        chosen = np.isin(place_storeys, storeys_named(storey, [level.name for level in levels]))
         if not chosen.any():
             others = ", ".join(repr(levels[index].name) for index in np.unique(place_storeys))
             raise BimlocError(f"storey {storey!r} has no room in which a camera can stand; choose from {others}")

@@ -3,7 +3,6 @@
 import numpy as np
 
 from bimloc_ros.building import Storey
-from bimloc_ros.errors import BimlocError
 from bimloc_training.model.parts import Level
 from bimloc_training.model.survey import Floor
 
@@ -43,13 +42,3 @@ def measure(floor: Floor, levels: list[Level]) -> tuple[Storey, ...]:
         Storey(name=level.name, elevation_m=round(level.elevation_m, 4) + 0.0, area_m2=round(area, 1))
         for level, area in zip(levels, areas, strict=True)
     )
-
-
-def named(name: str, levels: list[Level]) -> list[int]:
-    """The indices of the storeys with this name, of which each building in a file may have one."""
-    wanted = name.strip().casefold()
-    found = [index for index, level in enumerate(levels) if level.name.strip().casefold() == wanted]
-    if not found:
-        choices = ", ".join(repr(level.name) for level in levels)
-        raise BimlocError(f"the model has no storey {name!r}; its storeys are {choices}")
-    return found

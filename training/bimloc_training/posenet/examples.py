@@ -25,6 +25,13 @@ class Examples:
     centre_m: tuple[float, float, float]
     scale_m: float
 
+    @classmethod
+    def around(cls, views: np.ndarray, camera: Camera, kind: InputKind) -> "Examples":
+        positions = poses.position_of(views)
+        return cls(
+            camera, kind, tuple(positions.mean(axis=0).tolist()), max(2.0, float(np.linalg.norm(positions.std(axis=0))))
+        )
+
     def read(self, shard: Shard, rng: Generator, augment: bool) -> dict[str, np.ndarray]:
         """For each view: `input`, `pose`, `points` and `in_site`."""
         dataset, number = shard
@@ -46,7 +53,7 @@ class Examples:
 
     def _input(self, view: View, dataset: Dataset) -> np.ndarray:
         warp = warp_between(dataset.recipe.camera, self.camera)
-        if dataset.style.lines:
+        if dataset.lines:
             return warp(view.image)[None] / np.float32(255)
         return network_input(view.image, warp, self.kind)
 

@@ -9,10 +9,11 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
+from bimloc_ros.console import Track
 from bimloc_ros.threads import cores
+from bimloc_training import team
 from bimloc_training.posenet.examples import Examples, Shard
 from bimloc_training.records import cached_records, inputs_of, records, shuffled, through_trunk
-from bimloc_training.work import Track
 
 BATCH = 64
 _MIXED_SHARDS = 32
@@ -34,10 +35,10 @@ class Images:
         rng = np.random.default_rng([self._epoch, index])
         return records(self._examples.read(self._shards[index], rng, self._augment))
 
-    def batches(self, epoch: int) -> Iterator[np.ndarray]:
+    def batches(self, epoch: int, share: slice = slice(None)) -> Iterator[np.ndarray]:
         self._epoch, rng = epoch, np.random.default_rng(epoch)
-        order = rng.permutation(len(self._shards)).tolist()
-        workers = cores() - 1 if torch.cuda.is_available() else 0
+        order = rng.permutation(len(self._shards)).tolist()[share]
+        workers = max(cores() // team.size() - 1, 1) if torch.cuda.is_available() else 0
         waiting = []
         loader: DataLoader = DataLoader(self, None, sampler=order, num_workers=workers, collate_fn=np.asarray)  # type: ignore[arg-type]
         for done, shard in enumerate(loader, start=1):
@@ -60,8 +61,8 @@ class Features:
         self._records = cached_records(path, extract, [view_count([shard]) for shard in shards], track)
         self.steps = math.ceil(len(self._records) / BATCH)
 
-    def batches(self, epoch: int) -> Iterator[np.ndarray]:
-        return shuffled(self._records, BATCH, epoch)
+    def batches(self, epoch: int, share: slice = slice(None)) -> Iterator[np.ndarray]:
+        return shuffled(self._records, BATCH, epoch, share)
 
 
 Feed = Images | Features

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 
 from bimloc_ros import poses
+from bimloc_ros.console import Track
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.posenet import sample_poses
 from bimloc_training.optimising import Optimising
 from bimloc_training.posenet.examples import Examples
 from bimloc_training.posenet.feeds import Features, Feed, features_of
 from bimloc_training.posenet.network import Network
-from bimloc_training.work import Track
 
-_HEAD_RATE, _TRUNK_RATE, _ADAGRAD_RATE = 2e-3, 5e-5, 1e-3
+_HEAD_RATE, _TRUNK_RATE, ADAGRAD_RATE = 2e-3, 5e-5, 1e-3
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Fitting:
     def run(self, training: Feed, validation: Feed, epochs: int, adagrad: bool) -> None:
         trunk = [] if isinstance(training, Features) else list(self.network.trunk.parameters())
         head = [weight for name, weight in self.network.named_parameters() if not name.startswith("trunk.")]
-        groups = [(head + trunk, _ADAGRAD_RATE)] if adagrad else [(head, _HEAD_RATE), (trunk, _TRUNK_RATE)]
+        groups = [(head + trunk, ADAGRAD_RATE)] if adagrad else [(head, _HEAD_RATE), (trunk, _TRUNK_RATE)]
 
         def loss(batch: np.ndarray) -> torch.Tensor:
             features = features_of(self.network.trunk, training, batch, self.device)

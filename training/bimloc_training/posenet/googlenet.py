@@ -9,6 +9,7 @@ from torchvision.models import GoogLeNet
 
 from bimloc_training.posenet.network import Network, Targets
 
+Maps = Tensor | list[Tensor]
 CROP = 224
 _AUXILIARY_WEIGHT = 0.3
 _STAGES = (
@@ -65,15 +66,37 @@ def _axes_from_products() -> Tensor:
     return torch.tensor(np.linalg.lstsq(products, axes, rcond=1e-8)[0].round(6), dtype=torch.float32)
 
 
-class PaperNetwork(Network):
+class BetaHead(Network):
+    """The main regressor, on the last of a trunk's maps, which is 7 x 7."""
+
     dropout = 0.5
-    mask_shapes = (1024, 49), (2048,)
     axes_from_products: Tensor
 
-    def __init__(self, googlenet: GoogLeNet, mean_image: Tensor, scale_m: float, beta: float) -> None:
+    def __init__(self, channels: int, scale_m: float, beta: float) -> None:
         super().__init__()
-        self.trunk, self.scale_m, self.beta = Trunk(googlenet, mean_image), scale_m, beta
-        self.hidden, self.pose = nn.Linear(1024, 2048), nn.Linear(2048, 7)
+        self.scale_m, self.beta, self.mask_shapes = scale_m, beta, ((channels, 49), (2048,))
+        self.hidden, self.pose = nn.Linear(channels, 2048), nn.Linear(2048, 7)
+        self.register_buffer("axes_from_products", _axes_from_products())
+
+    def _regress(self, last_map: Tensor, first_mask: Tensor, second_mask: Tensor) -> Tensor:
+        pooled = (last_map.flatten(2) * first_mask).mean(dim=2)
+        return self.pose(functional.relu(self.hidden(pooled)) * second_mask)
+
+    def sample(self, features: Maps, first_mask: Tensor, second_mask: Tensor) -> tuple[Tensor, Tensor]:
+        regressed = self._regress(features[-1], first_mask, second_mask)
+        position, quaternion = regressed[:, :3], regressed[:, 3:]
+        axes = (quaternion[:, :, None] * quaternion[:, None]).flatten(1) @ self.axes_from_products
+        return torch.cat([position, axes], dim=1), features[-1].flatten(2).mean(dim=2)
+
+    def loss(self, features: Maps, targets: Targets) -> Tensor:
+        predicted = self._regress(features[-1], *self.draw_masks(len(targets.poses)))
+        return beta_loss(predicted, targets, self.scale_m, self.beta)
+
+
+class PaperNetwork(BetaHead):
+    def __init__(self, googlenet: GoogLeNet, mean_image: Tensor, scale_m: float, beta: float) -> None:
+        super().__init__(1024, scale_m, beta)
+        self.trunk = Trunk(googlenet, mean_image)
         self.auxiliaries = nn.ModuleList(
             nn.Sequential(
                 *(nn.AvgPool2d(5, 3), nn.Conv2d(channels, 128, 1), nn.ReLU(), nn.Flatten()),
@@ -81,20 +104,8 @@ class PaperNetwork(Network):
             )
             for channels in (512, 528)
         )
-        self.register_buffer("axes_from_products", _axes_from_products())
 
-    def _regress(self, last_map: Tensor, first_mask: Tensor, second_mask: Tensor) -> Tensor:
-        pooled = (last_map.flatten(2) * first_mask).mean(dim=2)
-        return self.pose(functional.relu(self.hidden(pooled)) * second_mask)
-
-    def sample(self, features: Tensor, first_mask: Tensor, second_mask: Tensor) -> tuple[Tensor, Tensor]:
-        regressed = self._regress(features[-1], first_mask, second_mask)
-        position, quaternion = regressed[:, :3], regressed[:, 3:]
-        axes = (quaternion[:, :, None] * quaternion[:, None]).flatten(1) @ self.axes_from_products
-        return torch.cat([position, axes], dim=1), features[-1].flatten(2).mean(dim=2)
-
-    def loss(self, features: Tensor, targets: Targets) -> Tensor:
-        main = self._regress(features[-1], *self.draw_masks(len(targets.poses)))
+    def loss(self, features: Maps, targets: Targets) -> Tensor:
+        main = super().loss(features, targets)
         others = (head(side) for head, side in zip(self.auxiliaries, features, strict=False))
-        first, *rest = (beta_loss(predicted, targets, self.scale_m, self.beta) for predicted in (main, *others))
-        return first + _AUXILIARY_WEIGHT * sum(rest)
+        return main + _AUXILIARY_WEIGHT * sum(beta_loss(each, targets, self.scale_m, self.beta) for each in others)

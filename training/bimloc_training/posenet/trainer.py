@@ -1,9 +1,9 @@
 """From a site's renders to its calibrated network."""
 
-import hashlib
 import logging
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -12,21 +12,26 @@ import numpy as np
 import torch
 
 from bimloc_ros import poses
+from bimloc_ros.calibration import Calibration
+from bimloc_ros.camera import Camera
+from bimloc_ros.console import Track, untracked
 from bimloc_ros.errors import BimlocError
-from bimloc_ros.evaluation import summarise
+from bimloc_ros.evaluation.metrics import summarise
 from bimloc_ros.posenet import SAMPLES, Memory, Reading, Spec
 from bimloc_ros.preprocessing import InputKind
 from bimloc_ros.site import Site
-from bimloc_training.optimising import CURVES, best_device
+from bimloc_training import team
+from bimloc_training.locking import locked
+from bimloc_training.optimising import CURVES, best_device, run_folder
 from bimloc_training.posenet.calibrating import calibrate
 from bimloc_training.posenet.examples import Examples, Shard
 from bimloc_training.posenet.export import export
 from bimloc_training.posenet.feeds import Features, Feed, Images
 from bimloc_training.posenet.fitting import Answers, Fitting
+from bimloc_training.posenet.photos import import_photos
 from bimloc_training.posenet.presets import Ingredients, Preset, preset_named
 from bimloc_training.render.dataset import Dataset, find_dataset
 from bimloc_training.render.renderer import render_companions
-from bimloc_training.work import Track, exclusive, untracked
 
 FEWEST_VIEWS = 100
 _REMEMBERED_VIEWS = 8000
@@ -45,59 +50,53 @@ def train_site(
     *,
     preset: str = "dinov2",
     style: str | None = None,
+    photos: Path | None = None,
+    camera: Camera | None = None,
     kind: str = "gradmag",
     epochs: int | None = None,
     beta: float | None = None,
     weights: Path | None = None,
     track: Track = untracked,
-) -> Trained:
-    """Train, calibrate and export. The site's network is replaced only at the end; each recipe keeps its checkpoint."""
-    chosen, dataset = preset_named(preset), find_dataset(site, style)
+) -> Trained | None:
+    """Train, calibrate and export. The site's network is replaced only at the end, and only by torchrun's leader."""
+    chosen = preset_named(preset)
     if beta is not None and not chosen.as_published:
         raise BimlocError("--beta belongs to the paper's loss; add --preset paper")
-    examples = _examples(chosen, dataset, kind.lower().replace("color", "colour"))
-    device = best_device()
-    epochs = epochs or (chosen.cpu_epochs if device.type == "cpu" else chosen.gpu_epochs)
-    frozen = device.type == "cpu" and not chosen.as_published
-    with exclusive(site):
-        torch.manual_seed(0)
-        network = chosen.build(Ingredients(examples, dataset, weights, beta)).to(device)
-        held_back, elsewhere = render_companions(site, dataset, track)
-        digest = hashlib.sha256(repr((dataset.recipe, examples.kind, epochs, beta, frozen)).encode())
-        digest.update(weights.read_bytes() if weights else b"")
-        folder = site.training / f"{chosen.name}-{dataset.recipe.style}-{digest.hexdigest()[:8]}"
-        folder.mkdir(parents=True, exist_ok=True)
-        log.info(
-            "training %s on the %s, with its trunk %s",
-            chosen.name,
-            device.type,
-            "frozen" if frozen else "tuned",
-        )
+    with team.joined(), locked(site.folder) if team.leads() else nullcontext():
+        device = best_device()
+        epochs = epochs or (chosen.cpu_epochs if device.type == "cpu" else chosen.gpu_epochs)
+        frozen = device.type == "cpu" and not chosen.as_published
 
         def feed(name: str, shards: list[Shard], augment: bool) -> Feed:
             if frozen:
                 return Features(examples, shards, augment, network.trunk, folder / f"{name}.features", track)
             return Images(examples, shards, augment)
 
-        (ours, ours_kept), (theirs, theirs_kept) = _split(dataset, 0.05), _split(elsewhere, 0.25)
-        everything, validation = (
-            feed("training", ours + theirs, True),
-            feed("validation", ours_kept + theirs_kept, True),
-        )
+        with team.leader_first():
+            dataset = import_photos(site, photos, camera, track) if photos else find_dataset(site, style)
+            examples = _examples(chosen, dataset, kind.lower().replace("color", "colour"))
+            torch.manual_seed(0)
+            network = chosen.build(Ingredients(examples, dataset, weights, beta)).to(device)
+            held_back, elsewhere = render_companions(site, dataset, track)
+            settings = dataset.recipe, examples.kind, epochs, beta, frozen
+            folder = run_folder(site, f"{chosen.name}-{dataset.recipe.style}", settings, weights)
+            folder.mkdir(parents=True, exist_ok=True)
+            log.info(
+                "training %s on the %s, with its trunk %s", chosen.name, device.type, "frozen" if frozen else "tuned"
+            )
+            (ours, ours_kept), (theirs, theirs_kept) = _split(dataset, 0.05), _split(elsewhere, 0.25)
+            everything = feed("training", ours + theirs, True)
+            validation = feed("validation", ours_kept + theirs_kept, True)
         fitting = Fitting(network, examples, device, folder, track)
         training = feed("training", ours, False) if chosen.as_published else everything
         fitting.run(training, validation, epochs, adagrad=chosen.as_published)
+        if not team.leads():
+            return None
 
         torch.manual_seed(0)
         masks = network.draw_masks(SAMPLES)
-        trained_on = fitting.answers(everything, [mask[:1] for mask in masks], _REMEMBERED_VIEWS)
-        memory = Memory.of(trained_on.seen, trained_on.truths, trained_on.in_site)
         tested = fitting.answers(feed("held-back", _split(held_back, 0)[0], False), masks)
-        others = fitting.answers(validation, masks)
-        readings, other_readings = _readings(tested, memory), _readings(others, memory)
-        others_right = others.in_site & poses.is_near(
-            np.array([reading.pose for reading in other_readings]), others.truths
-        )
+        memory, calibration = _calibrated(fitting, masks, everything, validation, tested)
         spec = Spec(
             preset=chosen.name,
             input=examples.kind,
@@ -106,34 +105,36 @@ def train_site(
             centre_m=examples.centre_m,
             scale_m=examples.scale_m,
             dropout=network.dropout,
-            calibration=calibrate(readings, tested.truths, other_readings, others_right),
+            calibration=calibration,
         )
-        export(
-            network,
-            masks,
-            examples.read(ours[0], np.random.default_rng(0), False)["input"][0],
-            memory,
-            spec,
-            site.posenet,
-        )
+        image = examples.read(ours[0], np.random.default_rng(0), False)["input"][0]
+        export(network, masks, image, memory, spec, site.posenet)
         for features in folder.glob("*.features"):
             features.unlink()
-    return Trained(
-        summarise([reading.judged(spec.calibration) for reading in readings], tested.truths), folder / CURVES
-    )
+    estimates = [reading.judged(calibration) for reading in _readings(tested, memory)]
+    return Trained(summarise(estimates, tested.truths), folder / CURVES)
+
+
+def _calibrated(
+    fitting: Fitting, masks: list[torch.Tensor], training: Feed, validation: Feed, tested: Answers
+) -> tuple[Memory, Calibration]:
+    trained_on = fitting.answers(training, [mask[:1] for mask in masks], _REMEMBERED_VIEWS)
+    memory = Memory.of(trained_on.seen, trained_on.truths, trained_on.in_site)
+    others = fitting.answers(validation, masks)
+    readings = _readings(others, memory)
+    right = others.in_site & poses.is_near(np.array([reading.pose for reading in readings]), others.truths)
+    return memory, calibrate(_readings(tested, memory), tested.truths, readings, right)
 
 
 def _examples(preset: Preset, dataset: Dataset, kind: str) -> Examples:
     if kind not in get_args(InputKind):
         raise BimlocError(f"no input {kind!r}; choose from {', '.join(get_args(InputKind))}")
-    if dataset.style.lines and kind != "gradmag":
-        raise BimlocError(f"renders in the {dataset.style.name} style have no colour; use --input gradmag")
+    if dataset.lines and kind != "gradmag":
+        raise BimlocError(f"renders in the {dataset.recipe.style} style have no colour; use --input gradmag")
     if dataset.recipe.views < FEWEST_VIEWS:
         raise BimlocError(f"{dataset.recipe.views} views are too few to train on; render at least {FEWEST_VIEWS}")
-    camera, positions = dataset.recipe.camera, poses.position_of(dataset.poses)
-    scale_m = max(2.0, float(np.linalg.norm(positions.std(axis=0))))
-    centre_m = tuple(positions.mean(axis=0).tolist())
-    return Examples(camera.resized(*preset.size_for(camera)), kind, centre_m, scale_m)  # type: ignore[arg-type]
+    camera = dataset.recipe.camera
+    return Examples.around(dataset.poses, camera.resized(*preset.size_for(camera)), kind)  # type: ignore[arg-type]
 
 
 def _split(dataset: Dataset, kept_share: float) -> tuple[list[Shard], list[Shard]]:

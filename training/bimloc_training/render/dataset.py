@@ -12,14 +12,17 @@ from pydantic import BaseModel
 
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.files import staged
 from bimloc_ros.preprocessing import gradmag, to_grey
 from bimloc_ros.site import Site, read_arrays, read_record
 from bimloc_training.render.passes import Geometry, Passes, draw_edges
 from bimloc_training.render.shading import shade
-from bimloc_training.render.styles import RANDOMISED, STYLES, Style, style_named
+from bimloc_training.render.styles import RANDOMISED, STYLES, style_named
 
 RECIPE = "dataset.json"
 POSES = "poses.npz"
+HELD_BACK = "held-back"
+PHOTOS = "photos"  # In place of a style, for real photos.
 
 
 class Recipe(BaseModel, frozen=True):
@@ -55,9 +58,20 @@ class Dataset:
     def open(cls, folder: Path) -> "Dataset":
         return cls(folder, read_record(folder / RECIPE, Recipe))
 
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / RECIPE).exists()
+
+    def start(self, poses: np.ndarray) -> None:
+        """File by file, since several shares of a render may start at once, and each writes the same."""
+        with staged(self.folder / POSES) as draft:
+            np.savez(draft, poses=poses)
+        with staged(self.folder / RECIPE) as draft:
+            draft.write_text(self.recipe.model_dump_json(), encoding="utf-8")
+
     @property
-    def style(self) -> Style:
-        return STYLES[self.recipe.style]
+    def lines(self) -> bool:
+        return self.recipe.style != PHOTOS and STYLES[self.recipe.style].lines
 
     @cached_property
     def poses(self) -> np.ndarray:
@@ -88,23 +102,27 @@ class Dataset:
             for pose, image in zip(poses, arrays["images"], strict=True):
                 yield View(
                     pose,
-                    (gradmag(to_grey(image)) * 255).astype(np.uint8) if self.style.lines else image,
+                    (gradmag(to_grey(image)) * 255).astype(np.uint8) if self.lines else image,
                     None,
                 )
             return
         passes, camera = Passes(**arrays), self.recipe.camera
         for number, pose in enumerate(poses):
             geometry = Geometry.of(passes, number, pose, camera)
-            if self.style.lines:
+            if self.lines:
                 image = draw_edges(geometry, passes.parts)
             else:
                 image = shade(passes, geometry, pose[2, 3] - passes.floors_m[number], camera.fx, rng)
             yield View(pose, image, geometry)
 
 
+def rendered_styles(site: Site) -> list[str]:
+    return [name for name in STYLES if Dataset.exists(site.renders / name)]
+
+
 def find_dataset(site: Site, style: str | None) -> Dataset:
     """The site's finished renders in this style. With none named: the randomised ones, or the only ones."""
-    rendered = [name for name in STYLES if (site.renders / name).is_dir()]
+    rendered = rendered_styles(site)
     name = style_named(style).name if style else rendered[0] if len(rendered) == 1 else RANDOMISED.name
     if name not in rendered:
         others = f", or choose --style from {', '.join(rendered)}" if rendered else ""

@@ -14,8 +14,8 @@ Element = tuple[Surface, np.ndarray]
 _TOP_M = 5.2
 
 
-def random_building(rng: Generator) -> Building:
-    outline = np.array([(0, 0), rng.uniform((6, 5), (18, 13))])
+def random_building(rng: Generator, size_m: np.ndarray | None = None) -> Building:
+    outline = np.array([(0, 0), rng.uniform((6, 5), (18, 13)) if size_m is None else size_m])
     rooms = _split(outline, rng.uniform(10, 60), rng)
     usual_m = rng.uniform(2.3, 3.2) if rng.random() < 0.65 else rng.uniform(3.0, 4.8)
     heights = np.where(rng.random(len(rooms)) < 0.7, usual_m, rng.uniform(2.3, usual_m + 0.3, len(rooms)))

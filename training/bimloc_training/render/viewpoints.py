@@ -16,15 +16,19 @@ _PROBES = np.array([[x, y, 1.0] for x in (-0.4, 0, 0.4) for y in (-0.3, 0, 0.3)]
 _DRAWS = 6  # Poses drawn for each one wanted, since many face a wall.
 
 
-def along_route(sight: Sight, route: np.ndarray, count: int, rng: Generator) -> np.ndarray:
-    """Poses spread evenly over the route's travel and turning, swayed and tilted about it."""
-    stops = poses.position_of(route)
-    strays = sight.places.query(stops)[0] > 4.0
+def check_indoors(sight: Sight, route: np.ndarray) -> None:
+    strays = sight.places.query(poses.position_of(route))[0] > 4.0
     if strays.mean() > 0.2:
         raise BimlocError(
             f"{strays.sum()} of the route's {len(route)} poses lie outside the building; "
             "give them in the site frame, in metres"
         )
+
+
+def along_route(sight: Sight, route: np.ndarray, count: int, rng: Generator) -> np.ndarray:
+    """Poses spread evenly over the route's travel and turning, swayed and tilted about it."""
+    check_indoors(sight, route)
+    stops = poses.position_of(route)
     route, stops = np.vstack([route, route[-1:]]), np.vstack([stops, stops[-1:]])
     travel_m, turn_deg = poses.errors(route[1:], route[:-1])
     weights = travel_m + turn_deg / 60 + 1e-3

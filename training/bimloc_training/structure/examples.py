@@ -1,4 +1,4 @@
-"""Training examples: cluttered views of made-up buildings, with the bare structure behind the clutter."""
+"""Training examples: cluttered views, with the bare structure behind the clutter."""
 
 import math
 
@@ -21,28 +21,35 @@ from bimloc_training.render.shading import shade
 from bimloc_training.render.sight import Sight
 from bimloc_training.structure.dressing import dressing
 
-VIEWS_PER_BUILDING = 8
+VIEWS_PER_SCENE = 8
 UNKNOWN = 255  # The class of a pixel that sees out of the building.
 
 
-def building_examples(blenders: Blenders, number: int) -> dict[str, np.ndarray]:
-    """Views of one new building through one new lens: `input`, and what the head is told and must predict."""
+def made_up_examples(blenders: Blenders, number: int) -> dict[str, np.ndarray]:
+    """Views of one new building through one new lens."""
     rng = np.random.default_rng([3, number])
-    sight, camera = Sight(random_building(rng)), _random_camera(rng)
+    sight, camera = Sight(random_building(rng)), random_camera(rng)
     heights_m = (1.2, 1.8) if rng.random() < 0.7 else (0.3, 2.0)
-    views = viewpoints.over_free_space(sight, heights_m, VIEWS_PER_BUILDING, rng, close_up=number % 7 == 6)
+    views = viewpoints.over_free_space(sight, heights_m, VIEWS_PER_SCENE, rng, close_up=number % 7 == 6)
+    return scene_examples(blenders, sight, camera, views, rng)
+
+
+def scene_examples(
+    blenders: Blenders, sight: Sight, camera: Camera, views: np.ndarray, rng: Generator
+) -> dict[str, np.ndarray]:
+    """For each view: `input`, and what the head is told and must predict."""
     bare, scene = bare_scene(sight, views), furnished_scene(sight, views, rng, busy=rng.uniform(0.03, 0.5))
     # An open door's leaf counts as clutter.
     is_structure = (bare.kinds < CLASSES) & (scene.triangles[: len(bare.kinds)] == bare.triangles).all(axis=(1, 2))
     structure, classes = Rays(bare.triangles[is_structure]), bare.kinds[is_structure]
     scene = scene.plus(dressing(scene, rng))
     numbers = looks.read_face_numbers(blenders.render(scene.triangles, looks.face_numbers(scene), camera, views))
-    passes = Passes.of(scene, numbers, np.zeros(len(views)))
+    passes = Passes.of(scene, numbers, sight.floor_heights(views[:, :3, 3]))
 
     target = view_camera(camera)
     rays, examples = target.resized(*MAP_SIZE).rays(), []
     for number, view in enumerate(views):
-        geometry, height_m = Geometry.of(passes, number, view, camera), view[2, 3]
+        geometry, height_m = Geometry.of(passes, number, view, camera), max(view[2, 3] - passes.floors_m[number], 0.05)
         image = _glare(shade(passes, geometry, height_m, camera.fx, rng), passes.kinds[geometry.faces], rng)
         hits = structure.hits(view[:3, 3], rays.reshape(-1, 3) @ view[:3, :3].T)
         examples.append(
@@ -63,7 +70,7 @@ def building_examples(blenders: Blenders, number: int) -> dict[str, np.ndarray]:
     return {name: np.array([example[name] for example in examples]) for name in examples[0]}
 
 
-def _random_camera(rng: Generator) -> Camera:
+def random_camera(rng: Generator) -> Camera:
     half_width = math.tan(math.radians(rng.triangular(48, 68, 122) / 2))
     aspect = rng.choice([4 / 3, 3 / 2, 16 / 9, 1], p=(0.5, 0.2, 0.22, 0.08))
     return render_camera(Camera.centred(1200, round(1200 / aspect), 600 / half_width))

@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
+import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bimloc_ros.structure.prediction import CHANNELS, CLASSES, HINTS, IMAGE_SIZE
+from bimloc_ros.backends import IMAGE
+from bimloc_ros.structure.prediction import CHANNELS, CLASSES, HINTS, IMAGE_SIZE, TOKEN_SIZE
+from bimloc_training.export import save_int8, save_onnx
 from bimloc_training.structure.examples import UNKNOWN
 from bimloc_training.trunks import DINOV2, TimmTrunk
 
@@ -65,6 +69,21 @@ class Head(nn.Module):
             cells = cells + block(cells)
         cells = self.norm(cells)
         return self.cells(cells), self.up(cells.flatten(2).mean(dim=2))
+
+
+def load_head(path: Path) -> Head:
+    head = Head()
+    head.load_state_dict(load_file(path))
+    return head
+
+
+def export_head(head: Head, path: Path) -> None:
+    save_onnx(head, {IMAGE: torch.zeros(1, FEATURES + HINTS, *TOKEN_SIZE[::-1])}, ("cells", "up"), path)
+
+
+def export_trunk(weights: Path | None, path: Path) -> None:
+    save_onnx(make_trunk(weights), {IMAGE: torch.zeros(1, 3, *IMAGE_SIZE[::-1])}, ["features"], path)
+    save_int8(path)
 
 
 def misses(cells: Tensor, up: Tensor, truth: dict[str, Tensor]) -> dict[str, Tensor]:

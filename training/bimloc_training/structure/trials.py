@@ -6,61 +6,32 @@ from pathlib import Path
 import cv2
 import numpy as np
 import typer
-from scipy.ndimage import gaussian_filter1d
-from scipy.sparse.csgraph import dijkstra
 
-from bimloc_ros import console, poses
-from bimloc_ros.building import PLACE_SPACING_M, Building, Surface
+from bimloc_ros import console
+from bimloc_ros.building import Surface
 from bimloc_ros.pose_table import write_pose_table
 from bimloc_ros.site import Site
-from bimloc_training.demo.run import CAMERA, drifting
-from bimloc_training.render.dataset import Recipe
-from bimloc_training.render.renderer import render_dataset
+from bimloc_training.demo.walks import CAMERA, drifting, random_walk, render_walk
 from bimloc_training.render.styles import FURNISHED
 from bimloc_training.structure.install import install_structure
 
 app = typer.Typer(add_completion=False)
-_WALK_M, _FRAMES = 5.0, 10
+_FRAMES = 10
 
 
 @app.command()
 def walks(site: Path, out: Path, count: int = 10) -> None:
     """A photo set of path-traced, furnished walks of 5 m from random places, with drifting odometry."""
     opened, rng = Site.open(site), np.random.default_rng(0)
-    truths = [_random_walk(opened.building, rng) for _ in range(count)]
-    counts = {"views": count * _FRAMES, "views_per_shard": _FRAMES}
-    recipe = Recipe(style=FURNISHED.name, seed=4, source_camera=CAMERA, camera=CAMERA, route=None, **counts)
-    names, sequences = [], []
-    for number, view in enumerate(
-        render_dataset(opened, out / "renders", recipe, console.track, np.vstack(truths)).all_views()
-    ):
-        names.append(f"{number:04}.png")
-        sequences.append(f"walk_{number // _FRAMES}")
-        cv2.imwrite(str(out / names[-1]), view.image[..., ::-1])
+    truths = [random_walk(opened.building, _FRAMES, rng) for _ in range(count)]
+    images = render_walk(opened, out / "renders", np.vstack(truths), FURNISHED, CAMERA, console.track, 4, _FRAMES)
+    names = [f"{number:04}.png" for number in range(len(images))]
+    sequences = [f"walk_{number // _FRAMES}" for number in range(len(images))]
+    for name, image in zip(names, images, strict=True):
+        cv2.imwrite(str(out / name), image[..., ::-1])
     CAMERA.save(out / "camera.yaml")
     write_pose_table(out / "poses.csv", names, sequences, np.vstack(truths))
     write_pose_table(out / "odometry.csv", names, sequences, np.vstack([drifting(walk) for walk in truths]))
-
-
-def _random_walk(building: Building, rng: np.random.Generator) -> np.ndarray:
-    """The shortest way to a place 5 m off, looking ahead and up to 35° to either side."""
-    tree = building.place_tree
-    steps = tree.sparse_distance_matrix(tree, 1.5 * PLACE_SPACING_M)
-    while True:
-        distances, previous = dijkstra(
-            steps, indices=rng.integers(tree.n), limit=_WALK_M + 0.2, return_predecessors=True
-        )
-        if len(ends := np.flatnonzero(np.isfinite(distances) & (distances > _WALK_M))):
-            break
-    way = [rng.choice(ends)]
-    while previous[way[-1]] >= 0:
-        way.append(previous[way[-1]])
-    points = building.places[way]
-    ahead = np.gradient(gaussian_filter1d(points, 2, axis=0, mode="nearest"), axis=0)
-    chosen = np.linspace(0, len(way) - 1, _FRAMES).astype(int)
-    headings = np.degrees(np.arctan2(ahead[chosen, 1], ahead[chosen, 0])) + 35 * np.sin(np.arange(_FRAMES) * 0.8)
-    angles = np.column_stack([headings, rng.normal((-4, 0), (4, 2), (_FRAMES, 2))])
-    return poses.camera_pose(points[chosen] + (0, 0, 1.5), angles)
 
 
 @app.command()

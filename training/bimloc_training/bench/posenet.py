@@ -1,7 +1,5 @@
-"""`bimloc bench`: our inference beside the usual way, on the same network, image and machine."""
+"""Our inference beside the usual way, on the same network, image and machine."""
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +13,7 @@ from bimloc_ros.camera import Camera
 from bimloc_ros.posenet import SAMPLES, Memory, PoseNet, Spec, sample_poses
 from bimloc_ros.preprocessing import network_input, warp_between
 from bimloc_ros.threads import cores
+from bimloc_training.bench.timing import times_ms
 from bimloc_training.posenet.export import export
 from bimloc_training.posenet.googlenet import PaperNetwork
 from bimloc_training.posenet.presets import PAPER_BETA
@@ -24,7 +23,7 @@ _CAMERA = Camera.centred(640, 480, 598.15)  # The paper's.
 _REMEMBERED_VIEWS = 7000
 
 
-def run_bench(backend: str = "auto", rounds: int = 7) -> dict[str, str | float]:
+def time_posenet(backend: str = "auto", rounds: int = 7) -> dict[str, str | float]:
     """Median ms from an image in memory to a pose and covariance. Weights are random: they cost the same."""
     rng = np.random.default_rng(0)
     image = cv2.resize(rng.integers(256, size=(60, 80, 3), dtype=np.uint8), _CAMERA.size)
@@ -48,8 +47,8 @@ def run_bench(backend: str = "auto", rounds: int = 7) -> dict[str, str | float]:
 
     usual_ms, ours_ms = [], []
     for _ in range(rounds):  # In turns, so that a busy moment hits both.
-        usual_ms += _times_ms(usual, 1)
-        ours_ms += _times_ms(lambda: posenet.estimate(image, _CAMERA), 30)
+        usual_ms += times_ms(usual, 1)
+        ours_ms += times_ms(lambda: posenet.estimate(image, _CAMERA), 30)
     return {
         "backend": posenet.backend.name,
         "cores": cores(),
@@ -74,13 +73,3 @@ def _spec() -> Spec:
         dropout=PaperNetwork.dropout,
         calibration=rule,
     )
-
-
-def _times_ms(work: Callable[[], object], count: int) -> list[float]:
-    work()
-    times = []
-    for _ in range(count):
-        start = time.perf_counter()
-        work()
-        times.append(1000 * (time.perf_counter() - start))
-    return times

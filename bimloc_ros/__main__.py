@@ -1,0 +1,3 @@
+from bimloc_ros.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""One answer from both estimators. The structure match has already weighed the PoseNet's proposal."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bimloc_ros import poses
+from bimloc_ros.estimate import Estimate
+
+
+def combine(posenet: Estimate, structure: Estimate) -> Estimate:
+    if posenet.pose is None or posenet.covariance is None:
+        return structure
+    if structure.pose is None or structure.covariance is None:
+        return posenet
+    surer = min(structure, posenet, key=lambda estimate: (not estimate.accepted, estimate.variance_m2))
+    if poses.is_near(posenet.pose, structure.pose):
+        # Both saw the same image, so their mean keeps the surer one's covariance and not a smaller one.
+        gain = structure.covariance @ np.linalg.inv(structure.covariance + posenet.covariance)
+        surer = replace(surer, pose=poses.moved(structure.pose, gain @ poses.difference(posenet.pose, structure.pose)))
+    elif posenet.accepted:
+        surer = replace(surer, reason="the PoseNet and the structure match disagree; turn towards another view")
+    rivals = structure.ranked[~poses.is_near(structure.ranked, np.asarray(surer.pose))]
+    return replace(surer, hypotheses=np.array([surer.pose, *rivals]), place_scores=structure.place_scores)

@@ -1,0 +1,1 @@
+"""Measures a site on photo sets and bags. Nothing here needs ROS."""

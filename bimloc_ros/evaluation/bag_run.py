@@ -1,0 +1,96 @@
+"""Runs a Localizer over a bag, one frame in memory at a time."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bimloc_ros import poses
+from bimloc_ros.camera import Camera
+from bimloc_ros.console import Track
+from bimloc_ros.errors import BimlocError
+from bimloc_ros.estimate import Estimate
+from bimloc_ros.evaluation.photo_sets import UNKNOWN
+from bimloc_ros.evaluation.runs import Answer, Run
+from bimloc_ros.evaluation.trajectory import Trajectory
+from bimloc_ros.images import decode_message
+from bimloc_ros.localizer import Localizer
+from bimloc_ros.photos import Photo
+from bimloc_ros.robot.bag import Bag
+from bimloc_ros.robot.mounts import Mounts
+from bimloc_ros.robot.odometry import Odometry, pose_at
+from bimloc_ros.robot.tracker import Fix, Tracker, is_rectified, seconds
+
+
+def run_bag(
+    localizer: Localizer,
+    bag: Bag,
+    mounts: Mounts,
+    camera: Camera | None,
+    truth: Trajectory,
+    every_s: float,
+    track: Track,
+) -> dict[str, Run]:
+    """As the node would answer. The truth, from the bag's topic or from `truth`, is of the base."""
+    if not (camera or "camera_info" in bag.topics):
+        raise BimlocError("the bag has no CameraInfo; give the calibration with --camera")
+    tracker, heard = Tracker(localizer, mounts, is_rectified(bag.topics["image"]), camera), Odometry()
+    run, faults, loops, last_s = Run(timed=True, ahead=0), Counter[str](), 0, -math.inf
+    for record in track(_images(bag, tracker, heard), "Locating", bag.image_count):
+        time_s = record.time_s
+        if time_s < last_s + every_s:
+            continue
+        last_s = time_s
+        try:
+            message = record.message
+            time_s = seconds(message.header.stamp) or time_s
+            fix = tracker.locate(time_s, message.header.frame_id, decode_message(message))
+        except BimlocError as error:
+            faults[str(error)] += 1
+            run.add(
+                Answer(f"{time_s:.3f} s", str(loops), time_s, Estimate(reason=str(error)), UNKNOWN), None, Estimate()
+            )
+            continue
+        loops += fix.rewound
+        true_pose = pose_at(truth, time_s) if truth else _true_base(heard, mounts, message.header.frame_id, fix)
+        answer = Answer(f"{time_s:.3f} s", str(loops), time_s, fix.base, UNKNOWN if true_pose is None else true_pose)
+        run.ahead = int(fix.camera_from_base[2, :3].argmax())
+        run.add(answer, Photo(answer.name, lambda kept=fix: (kept.image, kept.camera)), fix.estimate)  # type: ignore[misc]
+    if faults.total() == len(run.answers):
+        raise BimlocError(f"no frame of the bag can be used: {faults.most_common(1)[0][0]}")
+    if (truth or "truth" in bag.topics) and np.isnan(run.truths).all():
+        raise BimlocError("the truth has no pose at the time of any image; check that both use the same clock")
+    return {"fused" if "odom" in bag.topics else "single": run}
+
+
+def _images(bag: Bag, tracker: Tracker, truth: Odometry) -> Iterator:
+    """The image records, after all else up to each has been handed on."""
+
+    def on_truth(message: Any) -> None:
+        body = getattr(message, "transform", None) or getattr(message.pose, "pose", message.pose)
+        fields = (body.translation, body.rotation) if hasattr(body, "rotation") else (body.position, body.orientation)
+        if (pose := poses.from_fields(*fields)) is not None:
+            truth.add(seconds(message.header.stamp), getattr(message, "child_frame_id", ""), pose)
+
+    takers = {
+        "tf_static": tracker.on_static_transforms,
+        "camera_info": tracker.on_camera_info,
+        "odom": tracker.on_odometry,
+        "truth": on_truth,
+    }
+    for record in bag.records():
+        if record.role == "image":
+            yield record
+        else:
+            takers[record.role](record.message)
+
+
+def _true_base(truth: Odometry, mounts: Mounts, camera_frame: str, fix: Fix) -> np.ndarray | None:
+    pose = truth.at(fix.time_s)
+    return (
+        None
+        if pose is None
+        else pose @ np.linalg.inv(mounts.camera_from(camera_frame, truth.frame)) @ fix.camera_from_base
+    )

@@ -1,0 +1,77 @@
+"""Estimates against the truth. Errors are 3D distance and full rotation angle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from bimloc_ros import poses
+from bimloc_ros.calibration import CHI2_95, squared_mahalanobis
+from bimloc_ros.estimate import Estimate
+
+Summary = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Of the images whose truth is known. One with no guess at all counts as infinitely wrong."""
+
+    accepted: np.ndarray
+    metres: np.ndarray
+    degrees: np.ndarray
+    spread_m: np.ndarray  # The root of the position's variance.
+    radii: np.ndarray  # The position's squared Mahalanobis distance.
+
+    @classmethod
+    def of(cls, estimates: Sequence[Estimate], truths: np.ndarray) -> "Errors":
+        rows = []
+        for estimate, truth in zip(estimates, truths, strict=True):
+            if not np.isfinite(truth).all():
+                continue
+            if estimate.pose is None or estimate.covariance is None:
+                rows.append((False, np.inf, np.inf, np.inf, np.inf))
+                continue
+            radius = squared_mahalanobis(poses.difference(estimate.pose, truth)[:3], estimate.covariance[:3, :3])
+            errors = map(float, poses.errors(estimate.pose, truth))
+            rows.append((estimate.accepted, *errors, estimate.variance_m2**0.5, float(radius)))  # type: ignore[arg-type]
+        accepted, *columns = np.array(rows, float).reshape(-1, 5).T
+        return cls(accepted > 0, *columns)
+
+
+def summarise(estimates: Sequence[Estimate], truths: np.ndarray) -> Summary:
+    """`truths` is NaN where it is unknown."""
+    errors, count = Errors.of(estimates, truths), sum(estimate.accepted for estimate in estimates)
+    accepted, metres, degrees = errors.accepted, errors.metres, errors.degrees
+    counts: Summary = {"images": len(truths), "accepted": count, "acceptance_rate": rounded(count / len(truths))}
+    if not len(metres):
+        return counts
+    wrong = int(((metres > poses.WRONG_M) | (degrees > poses.WRONG_DEG))[accepted].sum())
+    return counts | {
+        "with_truth": len(metres),
+        "median_m": median(metres),
+        "median_deg": median(degrees),
+        "within_50cm_10deg": int(((metres <= 0.5) & (degrees <= 10)).sum()),
+        "within_25cm_5deg": int(((metres <= 0.25) & (degrees <= 5)).sum()),
+        "accepted_median_m": median(metres[accepted]),
+        "accepted_median_deg": median(degrees[accepted]),
+        "accepted_rmse_m": rounded(np.mean(metres[accepted] ** 2) ** 0.5) if accepted.any() else None,
+        "accepted_over_1m_or_30deg": wrong,
+        "wrong_acceptance_rate": rounded(wrong / accepted.sum()) if accepted.any() else None,
+        "accepted_inside_95_ellipsoid": int((errors.radii <= CHI2_95)[accepted].sum()),
+        "error_spread_correlation": rank_correlation(metres, errors.spread_m),
+    }
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:
+    finite = np.isfinite(first + second)
+    first, second = first[finite], second[finite]
+    return rounded(spearmanr(first, second)[0]) if len(first) > 2 and np.ptp(first) and np.ptp(second) else None
+
+
+def median(values: Sequence[float] | np.ndarray) -> float | None:
+    return rounded(np.median(values)) if len(values) else None
+
+
+def rounded(value: float | np.floating) -> float | None:
+    return round(float(value), 3) if np.isfinite(value) else None

@@ -1,0 +1,87 @@
+"""What is kept of one pass of a Localizer over many images."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bimloc_ros import poses
+from bimloc_ros.estimate import Estimate
+from bimloc_ros.evaluation.metrics import Summary, median, summarise
+from bimloc_ros.photos import Photo
+
+_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str
+    sequence: str
+    time_s: float  # A photo without a time has its number.
+    estimate: Estimate  # Of the frame that the truth is of.
+    truth: np.ndarray
+
+    @property
+    def badness(self) -> float:
+        """The error, or without a truth the spread, in metres. A degree weighs as in the limits of a wrong answer."""
+        if self.estimate.pose is None or np.isnan(self.truth).any():
+            return math.sqrt(self.estimate.variance_m2)
+        metres, degrees = poses.errors(self.estimate.pose, self.truth)
+        return float(max(metres, degrees * poses.WRONG_M / poses.WRONG_DEG))
+
+
+@dataclass(frozen=True)
+class Example:
+    answer: Answer
+    photo: Photo
+    estimate: Estimate  # Of the camera.
+
+
+@dataclass
+class Run:
+    """Only the few images that a report shows are kept."""
+
+    timed: bool
+    ahead: int = 2  # The forward axis of the frame that is located.
+    answers: list[Answer] = field(default_factory=list)
+    examples: dict[str, list[Example]] = field(default_factory=dict)
+
+    def add(self, answer: Answer, photo: Photo | None, estimate: Estimate) -> None:
+        answer = replace(answer, estimate=replace(answer.estimate, hypotheses=None, place_scores=None))
+        self.answers.append(answer)
+        groups = {"Best accepted": 1, "Worst accepted": -1} if estimate.accepted else {"Worst refused": -1}
+        for group, sign in groups.items() if photo and estimate.pose is not None else ():
+            ranked = [*self.examples.get(group, ()), Example(answer, photo, estimate)]  # type: ignore[arg-type]
+            self.examples[group] = sorted(ranked, key=lambda example: sign * example.answer.badness)[:_SHOWN]
+
+    @property
+    def estimates(self) -> list[Estimate]:
+        return [answer.estimate for answer in self.answers]
+
+    @property
+    def truths(self) -> np.ndarray:
+        return np.array([answer.truth for answer in self.answers])
+
+    @property
+    def sequences(self) -> list[list[Answer]]:
+        grouped: dict[str, list[Answer]] = {}
+        for answer in self.answers:
+            grouped.setdefault(answer.sequence, []).append(answer)
+        return list(grouped.values())
+
+    def summary(self) -> Summary:
+        frames, times_s = [], []
+        for sequence in self.sequences:
+            first = next((number for number, answer in enumerate(sequence) if answer.estimate.accepted), None)
+            frames.append(math.inf if first is None else first + 1)
+            times_s.append(math.inf if first is None else sequence[first].time_s - sequence[0].time_s)
+        timing = {"first_fix_s": median(times_s)} if self.timed else {}
+        return {**summarise(self.estimates, self.truths), "first_fix_frames": median(frames), **timing}
+
+
+def summaries(runs: dict[str, Run]) -> dict[str, Summary]:
+    found = {name: run.summary() for name, run in runs.items()}
+    if "fused" in runs:
+        ends = Run(False, answers=[sequence[-1] for sequence in runs["fused"].sequences])
+        found["sequence_ends"] = summarise(ends.estimates, ends.truths)
+    return found

@@ -1,0 +1,1 @@
+"""Occupancy maps: their export, and aligning a site to one."""

@@ -1,0 +1,1 @@
+"""Plans, and photos with the model drawn over them."""

@@ -1,0 +1,88 @@
+"""Joins images to their calibration, mount and odometry. Messages are anything with the fields of ROS's."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bimloc_ros import poses
+from bimloc_ros.camera import Camera
+from bimloc_ros.errors import BimlocError
+from bimloc_ros.estimate import Estimate
+from bimloc_ros.localizer import Localizer
+from bimloc_ros.robot.mounts import Mounts, check_mount
+from bimloc_ros.robot.odometry import JUMP_S, Odometry
+
+ODOMETRY_WAIT_S = 0.15  # For how long an image waits for odometry that is newer than it.
+
+
+def seconds(stamp: Any) -> float:
+    return stamp.sec + stamp.nanosec / 1e9
+
+
+def is_rectified(image_topic: str) -> bool:
+    """image_proc names its output image_rect or image_rect_color, and CameraInfo does not tell."""
+    return "image_rect" in image_topic
+
+
+@dataclass(frozen=True)
+class Fix:
+    time_s: float
+    image: np.ndarray
+    camera: Camera
+    estimate: Estimate  # Of the optical frame.
+    camera_from_base: np.ndarray
+    unjoined: str | None  # Why odometry did not join this frame to earlier ones.
+    rewound: bool  # Time has jumped back since the last frame.
+
+    @cached_property
+    def base(self) -> Estimate:
+        return self.estimate.carried(self.camera_from_base)
+
+
+class Tracker:
+    def __init__(self, localizer: Localizer, mounts: Mounts, rectified: bool, calibrated: Camera | None) -> None:
+        """`calibrated` stands in for CameraInfo."""
+        self.localizer, self.mounts, self.odometry = localizer, mounts, Odometry()
+        self._rectified, self._calibrated = rectified, calibrated
+        self._camera_info: Any = None
+        self._restarts, self._last_s = 0, -math.inf
+
+    def on_camera_info(self, info: Any) -> None:
+        self._camera_info = info
+
+    def on_odometry(self, message: Any) -> None:
+        pose = poses.from_fields(message.pose.pose.position, message.pose.pose.orientation)
+        if pose is not None:
+            self.odometry.add(seconds(message.header.stamp), message.child_frame_id, pose)
+
+    def on_static_transforms(self, message: Any) -> None:
+        self.mounts.add(message.transforms)
+
+    def locate(self, time_s: float, frame: str, image: np.ndarray) -> Fix:
+        """`frame` is the image's. Raises where the frame cannot be used at all."""
+        if self._camera_info is None and self._calibrated is None:
+            raise BimlocError("no CameraInfo yet; check its topic, or give a calibration file")
+        camera = self._calibrated or Camera.from_camera_info(self._camera_info, self._rectified)
+        camera, camera_from_base, up = camera.matched_to(image), self.mounts.camera_from(frame), None
+        if self.mounts.base_frame not in ("", frame):
+            check_mount(camera_from_base, self.localizer.site.manifest.camera_height_m)
+            up = camera_from_base[:3, 2]
+        rewound, self._last_s = time_s < self._last_s - JUMP_S, time_s
+        if rewound or self._restarts != self.odometry.restarts:
+            self._restarts = self.odometry.restarts
+            self.localizer.reset()
+        try:
+            odom_from_camera, unjoined = self._odom_from_camera(time_s, frame), None
+        except BimlocError as error:
+            odom_from_camera, unjoined = None, str(error)
+        estimate = self.localizer.update(image, camera, odom_from_camera=odom_from_camera, up=up)
+        return Fix(time_s, image, camera, estimate, camera_from_base, unjoined, rewound)
+
+    def _odom_from_camera(self, time_s: float, frame: str) -> np.ndarray:
+        odom_from_body = self.odometry.at(time_s)
+        if odom_from_body is None:
+            raise BimlocError("none at the image's time")
+        return odom_from_body @ np.linalg.inv(self.mounts.camera_from(frame, self.odometry.frame))

@@ -1,0 +1,50 @@
+"""The node's state, as a diagnostic that names the trouble."""
+
+import math
+import time
+
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+
+from bimloc_ros.robot.tracker import Fix
+
+_SILENCE_S = 3.0
+_SLOW_MS = 1500
+
+
+class Health:
+    def __init__(self, image_topic: str, backend: str) -> None:
+        self.heard_s = -math.inf  # When the last image came.
+        self._image_topic, self._backend = image_topic, backend
+        self._verdict = DiagnosticStatus.WARN, "working on the first image"
+        self._odometry, self._latency_ms = "none yet", 0
+        self._counts = {"accepted": 0, "refused": 0, "dropped": 0}
+
+    def note_drop(self, cause: str) -> None:
+        self._verdict = DiagnosticStatus.ERROR, cause
+        self._counts["dropped"] += 1
+
+    def note(self, fix: Fix, latency_s: float) -> None:
+        self._odometry, self._latency_ms = fix.unjoined or "joins the frames", round(1000 * latency_s)
+        self._counts["accepted" if fix.estimate.accepted else "refused"] += 1
+        if fix.estimate.reason:
+            self._verdict = DiagnosticStatus.WARN, f"refused: {fix.estimate.reason}"
+        elif self._latency_ms > _SLOW_MS:
+            self._verdict = DiagnosticStatus.WARN, f"localised, with a latency of {self._latency_ms} ms; free a core"
+        else:
+            self._verdict = DiagnosticStatus.OK, "localised"
+
+    def status(self, name: str, withheld: str | None, idle: bool) -> DiagnosticStatus:
+        level, message = self._verdict
+        if idle:
+            level, message = DiagnosticStatus.OK, "idle, since initialpose was sent; call ~/relocalize to search again"
+        elif time.monotonic() - self.heard_s > _SILENCE_S:
+            level, message = DiagnosticStatus.ERROR, f"no images on {self._image_topic}"
+        facts = {
+            "backend": self._backend,
+            "latency_ms": self._latency_ms,
+            "odometry": self._odometry,
+            "initialpose": f"withheld: {withheld}" if withheld else "sent",
+            **self._counts,
+        }
+        values = [KeyValue(key=key, value=str(value)) for key, value in facts.items()]
+        return DiagnosticStatus(level=level, name=name, message=message, hardware_id="camera", values=values)

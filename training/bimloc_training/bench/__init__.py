@@ -1,0 +1,1 @@
+"""`bimloc bench`."""

@@ -1,0 +1,62 @@
+"""Tunes the shipped structure head to one site."""
+
+import shutil
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+
+from bimloc_ros.camera import Camera
+from bimloc_ros.console import Track
+from bimloc_ros.files import staged
+from bimloc_ros.site import Site
+from bimloc_ros.structure.observer import HEAD
+from bimloc_training import team
+from bimloc_training.locking import locked
+from bimloc_training.optimising import CURVES, run_folder
+from bimloc_training.render.blender import Blenders
+from bimloc_training.render.dataset import find_dataset, rendered_styles
+from bimloc_training.render.renderer import draw_poses, render_camera
+from bimloc_training.render.sight import Sight
+from bimloc_training.structure.examples import VIEWS_PER_SCENE, made_up_examples, random_camera, scene_examples
+from bimloc_training.structure.fitting import FEATURES_FILE, fit_head, scene_records
+from bimloc_training.structure.install import SHIPPED_HEAD, save_reference
+from bimloc_training.structure.network import export_head, load_head
+
+_VIEWS, _EPOCHS, _RATE = 1200, 5, 7e-4
+_MADE_UP_EVERY = 4  # Scenes of other buildings keep the head from seeing this one everywhere.
+
+
+def tune_site(
+    site: Site,
+    camera: Camera | None,
+    style: str | None,
+    views: int | None,
+    epochs: int | None,
+    weights: Path | None,
+    track: Track,
+) -> Path:
+    """With the camera and route of the site's renders, if it has any. Returns the picture of the curves."""
+    recipe = find_dataset(site, style).recipe if style or rendered_styles(site) else None
+    camera, route = camera or (recipe.source_camera if recipe else None), recipe.route if recipe else None
+    scenes, epochs, sight = (views or _VIEWS) // VIEWS_PER_SCENE, epochs or _EPOCHS, Sight(site.building)
+    drawn = draw_poses(site, sight, route, scenes * VIEWS_PER_SCENE, seed=0)
+    groups = np.random.default_rng(0).permutation(drawn.reshape(scenes, -1, 4, 4))
+
+    def examples(blenders: Blenders, number: int) -> dict[str, np.ndarray]:
+        if number % _MADE_UP_EVERY == _MADE_UP_EVERY - 1:
+            return made_up_examples(blenders, number)
+        rng = np.random.default_rng([5, number])
+        return scene_examples(blenders, sight, render_camera(camera or random_camera(rng)), groups[number], rng)
+
+    folder = run_folder(site, "structure", (camera, route, scenes, epochs), weights, SHIPPED_HEAD)
+    with team.joined(), locked(site.folder) if team.leads() else nullcontext():
+        head, records = load_head(SHIPPED_HEAD), scene_records(examples, scenes, folder, weights, track)
+        fit_head(head, records, min(scenes // 20 + 1, 20), epochs, _RATE, folder, track)
+        if team.leads():
+            with staged(site.structure) as draft:
+                shutil.copytree(site.structure, draft)
+                export_head(head, draft / f"{HEAD}.onnx")
+                save_reference(draft / f"{HEAD}.onnx")
+            (folder / FEATURES_FILE).unlink()
+    return folder / CURVES
