@@ -1,7 +1,12 @@
 /**:
   ros__parameters:
     estimator: auto  # auto, posenet or structure
-    backend: auto  # auto, tensorrt, torch or onnxruntime
-    storey: ""  # The name of the storey that the camera is on, if known.
+    backend: auto  # auto, tensorrt, torch, int8 or onnxruntime
+    storey: ""  # The storey of the robot's map. A site with several sends no initialpose without it.
     map_frame: map  # The name under which the site frame is published.
-    base_frame: base_link  # Needs the camera's mount on /tf_static. "" is a hand-held camera, in body axes.
+    base_frame: base_link  # "" is a hand-held camera, in body axes.
+    mount: ""  # "x y z roll pitch yaw" of the camera on the base, in place of /tf_static.
+    calibration: ""  # A calibration file, in place of CameraInfo.
+    sure_within_m: 0.25  # The largest standard deviation with which initialpose is sent.
+    idle_after_initialpose: false
+    inflate_repeats: true  # Keeps an EKF from taking repeats of one error as news.

@@ -18,6 +18,7 @@ from bimloc_ros.pictures.overlay import Overlay
 from bimloc_ros.pictures.plan import draw_plan, paint_places, save_figure
 
 _ELLIPSE_95 = 2.448  # In standard deviations, in two dimensions.
+_AROUND_M = 6.0
 _ESTIMATE, _TRUTH, _REFUSED = "#d62728", "#14407a", "#a0a0a0"
 
 
@@ -69,6 +70,10 @@ def run_figure(building: Building, estimates: Sequence[Estimate], truths: np.nda
         links = np.stack([truths[:, :2, 3], answers[:, :2, 3]], axis=1)[here & accepted & known]
         axes.add_collection(LineCollection(links, colors="#999999", linewidths=0.6))
         _ellipses(axes, [estimates[number] for number in np.flatnonzero(here & accepted)], _ESTIMATE)
+        if len(spots := np.vstack([truths[here & known, :2, 3], answers[here & accepted, :2, 3]])):
+            low = np.maximum(spots.min(axis=0) - _AROUND_M, axes.viewLim.min)
+            high = np.minimum(spots.max(axis=0) + _AROUND_M, axes.viewLim.max)
+            axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         arrows = [
             _arrows(axes, truths[here & known & ~accepted], ahead, _REFUSED, "true pose, refused"),
             _arrows(axes, truths[here & known & accepted], ahead, _TRUTH, "true pose"),

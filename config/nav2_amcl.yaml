@@ -1,0 +1,14 @@
+# AMCL waits for the localizer's initialpose. Its map comes from `bimloc map`, or is the one given to `bimloc align`.
+amcl:
+  ros__parameters:
+    global_frame_id: map  # The localizer's map_frame, exactly.
+    base_frame_id: base_link  # The localizer's base_frame.
+    odom_frame_id: odom
+    scan_topic: scan
+    robot_model_type: nav2_amcl::DifferentialMotionModel
+    set_initial_pose: false
+    always_reset_initial_pose: true  # A restarted AMCL must not reuse a stale pose; call ~/relocalize.
+
+map_server:
+  ros__parameters:
+    yaml_filename: ""  # Given by nav2_bringup's map:= argument.
