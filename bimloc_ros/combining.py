@@ -14,11 +14,12 @@ def combine(posenet: Estimate, structure: Estimate) -> Estimate:
     if structure.pose is None or structure.covariance is None:
         return posenet
     surer = min(structure, posenet, key=lambda estimate: (not estimate.accepted, estimate.variance_m2))
-    if poses.is_near(posenet.pose, structure.pose):
+    pose, agree = surer.ranked[0], poses.is_near(posenet.pose, structure.pose)
+    if agree:
         # Both saw the same image, so their mean keeps the surer one's covariance and not a smaller one.
         gain = structure.covariance @ np.linalg.inv(structure.covariance + posenet.covariance)
-        surer = replace(surer, pose=poses.moved(structure.pose, gain @ poses.difference(posenet.pose, structure.pose)))
+        pose = poses.moved(structure.pose, gain @ poses.difference(posenet.pose, structure.pose))
     elif posenet.accepted:
         surer = replace(surer, reason="the PoseNet and the structure match disagree; turn towards another view")
-    rivals = structure.ranked[~poses.is_near(structure.ranked, np.asarray(surer.pose))]
-    return replace(surer, hypotheses=np.array([surer.pose, *rivals]), place_scores=structure.place_scores)
+    rivals = structure.ranked[~poses.is_near(structure.ranked, pose)]
+    return replace(surer, pose=pose, hypotheses=np.array([pose, *rivals]), place_scores=structure.place_scores)

@@ -74,8 +74,8 @@ class Localizer:
 
     def warm_up(self) -> None:
         """Compile and load all that the first image would otherwise wait for."""
-        noise = np.random.default_rng(0).integers(256, size=(240, 320), dtype=np.uint8)
-        self.update(noise, Camera.centred(320, 240, 240))
+        blocks = np.random.default_rng(0).integers(256, size=(6, 8), dtype=np.uint8)
+        self.update(blocks.repeat(40, axis=0).repeat(40, axis=1), Camera.centred(320, 240, 240))
 
     def reset(self) -> None:
         """Forget earlier images, as when the odometry starts anew."""

@@ -16,8 +16,10 @@ def flaw_of(image: np.ndarray) -> str | None:
     sample = image[::8, ::8]
     if np.mean(sample > _DARKEST) < 0.01:
         return "the image is too dark; uncover the lens or turn on a light"
-    if sample.std(axis=(0, 1)).max() < _LEAST_CONTRAST:
+    if (contrast := sample.std(axis=(0, 1)).max()) < _LEAST_CONTRAST:
         return "the image is blank; step back from the wall"
+    if np.abs(np.diff(image[::8, :512].astype(np.int16), axis=1, prepend=image[::8, :1])).mean() > contrast:
+        return "the image is only noise; check the camera and its cable"
     if blur_px(image) > _MOST_BLUR_PX:
         return "the image is blurred, or shows no edge; move more slowly, step back, or clean and focus the lens"
     return None

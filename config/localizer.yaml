@@ -7,6 +7,6 @@
     base_frame: base_link  # "" is a hand-held camera, in body axes.
     mount: ""  # "x y z roll pitch yaw" of the camera on the base, in place of /tf_static.
     calibration: ""  # A calibration file, in place of CameraInfo.
-    sure_within_m: 0.25  # The largest standard deviation with which initialpose is sent.
+    sure_within_m: 0.15  # The largest standard deviation with which initialpose is sent.
     idle_after_initialpose: false
     inflate_repeats: true  # Keeps an EKF from taking repeats of one error as news.

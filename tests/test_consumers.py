@@ -18,6 +18,7 @@ from bimloc_ros.building import Storey
 from bimloc_ros.robot.tracker import seconds
 from bimloc_ros.site import Alignment, Site
 from bimloc_training.demo.live import running_node
+from tiny_site import blotches
 from turn import MOUNT
 
 ROBOT = {"base_frame": "base_link", "mount": MOUNT}
@@ -62,7 +63,7 @@ def heard(rooms, turn):
         statuses = subscribe(feeder, DiagnosticArray, "/diagnostics")
         log = SimpleNamespace(no_info=diagnosis(feeder, statuses), poses=feeder.answers)
         feeder.set_camera(turn.camera)
-        feeder.ask(np.random.default_rng(0).integers(256, size=turn.images[0].shape, dtype=np.uint8))
+        feeder.ask(blotches(*turn.camera.size))
         log.refused = diagnosis(feeder, statuses)
         turn.play(feeder)
         log.unheard = diagnosis(feeder, statuses)

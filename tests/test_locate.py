@@ -17,7 +17,7 @@ from bimloc_ros.evaluation.metrics import summarise
 from bimloc_ros.images import read_image
 from bimloc_ros.localizer import Localizer
 from shared_data import shared
-from tiny_site import bimloc, locate, succeed, write_camera
+from tiny_site import bimloc, blotches, locate, succeed, write_camera
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,8 @@ def test_unlike_images_are_refused(trained, localizer):
     noise = np.random.default_rng(0).integers(256, size=(240, 320, 3), dtype=np.uint8)
     assert "dark" in localizer.update(noise // 20).reason
     assert "blank" in localizer.update(np.full_like(noise, 128)).reason
-    assert not localizer.update(noise).accepted
+    assert "noise" in localizer.update(noise).reason
+    assert not localizer.update(blotches()).accepted
     assert "this camera sees" in localizer.update(read_image(trained.photos[0]), Camera.centred(320, 240, 900)).reason
 
 

@@ -16,7 +16,7 @@ from bimloc_ros.structure.lookalikes import Lookalikes
 from bimloc_training.build import build_site
 from bimloc_training.demo.walks import CAMERA, walk
 from test_structure import halls
-from tiny_site import succeed
+from tiny_site import blotches, succeed
 
 MAP_FROM_BUILDING = poses.planar(np.array([-7.3, 12.1, 0]), 2.2)
 
@@ -53,14 +53,14 @@ def slam_map(building, path, beyond_x=-np.inf):
 
 
 def test_a_partial_furnished_map_is_found_and_poses_follow_it(bare_site, model, tmp_path):
-    noise = np.random.default_rng(0).integers(256, size=(240, 320), dtype=np.uint8)
+    image = blotches()
 
-    before = Localizer(bare_site.folder).update(noise, CAMERA)
+    before = Localizer(bare_site.folder).update(image, CAMERA)
     assert "lie on it" in succeed("align", bare_site.folder, slam_map(bare_site.building, tmp_path / "slam.yaml", 4))
     site = Site.open(bare_site.folder)
     assert poses.is_near(site.site_from_building, MAP_FROM_BUILDING, 0.04, 0.3)
     assert (site.plans / "alignment.png").exists() and site.manifest.bimloc_site_format == 2
-    after = Localizer(site.folder).update(noise, CAMERA)
+    after = Localizer(site.folder).update(image, CAMERA)
     np.testing.assert_allclose(after.pose, site.site_from_building @ before.pose, atol=1e-6)
     np.testing.assert_allclose(np.linalg.eigvalsh(after.covariance), np.linalg.eigvalsh(before.covariance))
 

@@ -28,7 +28,7 @@ from bimloc_training.demo.walks import CAMERA, drifting, walk
 from bimloc_training.model.importer import import_model
 from bimloc_training.render.shapes import box
 from shared_data import shared
-from tiny_site import locate, succeed
+from tiny_site import blotches, locate, succeed
 
 
 class Oracle:
@@ -208,6 +208,5 @@ def test_tensorrt_builds_the_structure_network(rooms, name):
 @pytest.mark.parametrize(
     ("width", "height", "focal_px"), [(9, 9, 8), (2000, 20, 900), (240, 640, 200), (320, 240, 5), (320, 240, 900)]
 )
-def test_noise_through_odd_lenses_is_refused(rooms, width, height, focal_px):
-    noise = np.random.default_rng(0).integers(256, size=(height, width), dtype=np.uint8)
-    assert not Localizer(rooms).update(noise, Camera.centred(width, height, focal_px)).accepted
+def test_blotches_through_odd_lenses_are_refused(rooms, width, height, focal_px):
+    assert not Localizer(rooms).update(blotches(width, height), Camera.centred(width, height, focal_px)).accepted

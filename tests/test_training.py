@@ -27,7 +27,7 @@ from bimloc_training.render.dataset import find_dataset
 from bimloc_training.render.renderer import render_site
 from bimloc_training.structure.tune import tune_site
 from bimloc_training.trunks import bare_googlenet
-from tiny_site import CAMERA, ROUTE, write_camera
+from tiny_site import CAMERA, ROUTE, blotches, write_camera
 
 
 def test_the_beta_loss_takes_q_and_minus_q_alike():
@@ -111,7 +111,7 @@ def test_the_papers_preset_tunes_its_trunk_and_auxiliary_heads_from_a_file(rende
 
 
 def assert_backends_agree(site):
-    image = np.random.default_rng(0).integers(256, size=(240, 320, 3), dtype=np.uint8)
+    image = blotches()
     first, second = (
         Localizer(site.folder, estimator="posenet", backend=name).update(image) for name in ("onnxruntime", "torch")
     )

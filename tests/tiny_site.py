@@ -35,6 +35,12 @@ def locate(*arguments):
     return [json.loads(line) for line in succeed("locate", *arguments, "--json").splitlines()]
 
 
+def blotches(width=320, height=240):
+    """An image that is sharp and shows no building."""
+    colours = np.random.default_rng(0).integers(256, size=(1 + height // 8, 1 + width // 8, 3), dtype=np.uint8)
+    return cv2.resize(colours, (width, height), interpolation=cv2.INTER_NEAREST)
+
+
 def write_camera(path):
     CAMERA.save(path)
     return path

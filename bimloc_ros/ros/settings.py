@@ -23,7 +23,7 @@ class Settings:
     base_frame: str = _parameter("base_link", "Frame to locate; empty for a hand-held camera")
     mount: str = _parameter("", "The camera on the base as 'x y z roll pitch yaw', in place of /tf_static")
     calibration: str = _parameter("", "A calibration file, in place of CameraInfo")
-    sure_within_m: float = _parameter(0.25, "The largest standard deviation with which initialpose is sent")
+    sure_within_m: float = _parameter(0.15, "The largest standard deviation with which initialpose is sent")
     idle_after_initialpose: bool = _parameter(False, "Then stop listening, until ~/relocalize is called")
     inflate_repeats: bool = _parameter(True, "Widen ~/pose's covariance for repeated answers from one spot")
 

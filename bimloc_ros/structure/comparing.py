@@ -20,8 +20,7 @@ _OUTSIDE_M = 40.0
 class Fit:
     site_from_rig: np.ndarray
     floor_m: float
-    frame_scores: np.ndarray  # The mean over each frame's pixels: 0 is perfect.
-    score: float  # Their weighted sum.
+    score: float  # The weighted sum over frames of the mean over their pixels: 0 is perfect.
 
 
 class Comparison:
@@ -43,14 +42,17 @@ class Comparison:
 
     def start(self, floor_point: np.ndarray, heading_rad: float) -> Fit:
         position = floor_point + (0, 0, self._heights_m[-1])
-        return Fit(poses.planar(position, heading_rad), floor_point[2], np.empty(0), -math.inf)
+        return Fit(poses.planar(position, heading_rad), floor_point[2], -math.inf)
 
     def improve(self, fit: Fit, halvings: int) -> Fit:
         """Search around the pose, then score the result on a fresh render."""
         x, y, z, turn = _descend(self._problem(fit.site_from_rig, fit.floor_m), halvings)
         pose = fit.site_from_rig @ poses.planar(np.array([x, y, z]), turn)
-        scores = _frame_scores(self._problem(pose, fit.floor_m), np.zeros(4))
-        return Fit(pose, fit.floor_m, scores, float(scores @ self._rig.weights))
+        return self.at(pose, fit.floor_m)
+
+    def at(self, site_from_rig: np.ndarray, floor_m: float) -> Fit:
+        scores = _frame_scores(self._problem(site_from_rig, floor_m), np.zeros(4))
+        return Fit(site_from_rig, floor_m, float(scores @ self._rig.weights))
 
     def _problem(self, site_from_rig: np.ndarray, floor_m: float) -> tuple:
         """The model's points, normals and classes in the rig's frame, with all else that a score needs."""

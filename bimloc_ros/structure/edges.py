@@ -10,13 +10,13 @@ from bimloc_ros.structure.history import Rig
 from bimloc_ros.structure.index import Shell
 from bimloc_ros.structure.lines import Lines, unit
 
-_SCAN_SIZE = (32, 24)
+SCAN_SIZE = (32, 24)
 _BISECTIONS = 5
 _WIDTHS_RAD = np.radians([2.0, 1.5, 1.1, 0.8, 0.6, 0.5, 0.5])
 _POINTS_PER_EDGE = 8  # Points on one edge share its errors.
-_CHANCE = 0.35  # The share of points that find a line at a wrong pose.
+CHANCE = 0.35  # The share of points that find a line at a wrong pose.
 _SCORE_PER_POINT = 0.008
-_PARALLEL = np.sin(np.radians(4))
+PARALLEL = np.sin(np.radians(4))
 
 
 def align(shell: Shell, rig: Rig, site_from_rig: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, float]:
@@ -24,13 +24,13 @@ def align(shell: Shell, rig: Rig, site_from_rig: np.ndarray, prior: np.ndarray) 
     edges, pairs, expected = 0, [], 0.0
     for frame, camera, weight in zip(rig.frames, rig.rig_from_cameras, rig.weights, strict=True):
         view = site_from_rig @ camera
-        points, directions = visible_edges(shell, frame.observation.prediction.camera.resized(*_SCAN_SIZE), view)
+        points, directions = visible_edges(shell, frame.observation.prediction.camera.resized(*SCAN_SIZE), view)
         owners, normals = _pairs(points, directions, frame.observation.lines, view)
         centres = np.tile(camera[:3, 3], (len(owners), 1))
         pairs.append(
             (owners + edges, points[owners], normals @ camera[:3, :3].T, centres, np.full(len(owners), weight))
         )
-        edges, expected = edges + len(points), expected + _CHANCE * weight * len(points)
+        edges, expected = edges + len(points), expected + CHANCE * weight * len(points)
     owners, points, line_normals, centres, weights = map(np.concatenate, zip(*pairs, strict=True))
 
     pose, stiffness = site_from_rig, np.linalg.inv(prior)
@@ -120,7 +120,7 @@ def _pairs(points: np.ndarray, directions: np.ndarray, lines: Lines, pose: np.nd
     """Each point with each line that runs its way near it: the point's number and the line's normal."""
     rays, directions = unit((points - pose[:3, 3]) @ pose[:3, :3]), directions @ pose[:3, :3]
     reach = 3 * _WIDTHS_RAD[0]
-    is_pair = (np.abs(directions @ lines.normals.T) < _PARALLEL) & (np.abs(rays @ lines.normals.T) < reach)
+    is_pair = (np.abs(directions @ lines.normals.T) < PARALLEL) & (np.abs(rays @ lines.normals.T) < reach)
     is_pair &= np.abs(rays @ np.cross(lines.normals, lines.middles).T) < lines.half_lengths + 0.02
     owners, partners = np.nonzero(is_pair)
     return owners, lines.normals[partners]

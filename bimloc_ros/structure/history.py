@@ -42,6 +42,10 @@ class Rig:
         return cls(frames, cameras, 1 / overlaps.sum(axis=1))
 
     @property
+    def views(self) -> float:
+        return float(self.weights.sum())
+
+    @property
     def distances_m(self) -> np.ndarray:
         return np.linalg.norm(self.rig_from_cameras[:, :3, 3], axis=1)
 

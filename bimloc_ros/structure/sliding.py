@@ -1,0 +1,99 @@
+"""Slides a rig over the floor until the model's edges meet the images' lines.
+
+Behind furniture the predicted depth can be a metre off, which is too far for `edges.align` to pull.
+"""
+
+import math
+
+import cv2
+import numpy as np
+from numba import njit
+
+from bimloc_ros import poses
+from bimloc_ros.camera import Camera
+from bimloc_ros.structure.edges import CHANCE, PARALLEL, SCAN_SIZE, visible_edges
+from bimloc_ros.structure.history import Rig
+from bimloc_ros.structure.index import Shell
+from bimloc_ros.structure.lines import Lines
+
+_SHIFTS_M = np.linspace(-1, 1, 25)
+_TURNS_RAD = np.radians(np.linspace(-7.5, 7.5, 11))
+_POINTS = 300  # Over all frames.
+_MAP_SIZE = (160, 120)
+_WIDTH_RAD = math.radians(1.0)
+
+
+class Slide:
+    def __init__(self, shell: Shell, rig: Rig) -> None:
+        self._shell, self._rig = shell, rig
+        self._cameras = [frame.observation.prediction.camera.resized(*_MAP_SIZE) for frame in rig.frames]
+        self._maps = [
+            _line_map(frame.observation.lines, camera) for frame, camera in zip(rig.frames, self._cameras, strict=True)
+        ]
+
+    def best_from(self, site_from_rig: np.ndarray) -> np.ndarray:
+        rig, rig_from_site = self._rig, np.linalg.inv(site_from_rig)
+        views = zip(self._cameras, site_from_rig @ rig.rig_from_cameras, strict=True)
+        edges = [visible_edges(self._shell, camera.resized(*SCAN_SIZE), view) for camera, view in views]
+        step = 1 + sum(len(points) for points, _ in edges) // _POINTS
+        scores = np.zeros((len(_TURNS_RAD), len(_SHIFTS_M), len(_SHIFTS_M)))
+        for number, (points, directions) in enumerate(edges):
+            points = points[::step] @ rig_from_site[:3, :3].T + rig_from_site[:3, 3]
+            directions, camera = directions[::step] @ rig_from_site[:3, :3].T, self._cameras[number]
+            lens, pose = (camera.fx, camera.fy, camera.cx, camera.cy), rig.rig_from_cameras[number]
+            scores += rig.weights[number] * _votes(points, directions, pose, lens, self._maps[number])
+        turn, x, y = np.unravel_index(scores.argmax(), scores.shape)
+        return site_from_rig @ poses.planar(np.array([_SHIFTS_M[x], _SHIFTS_M[y], 0]), _TURNS_RAD[turn])
+
+
+def _line_map(lines: Lines, camera: Camera) -> np.ndarray:
+    """(2, H, W, 3) at each pixel the normal of the longest line nearby: first of the flat ones, then of the steep."""
+    half = np.cross(lines.normals, lines.middles) * lines.half_lengths[:, None]
+    ends = np.stack([lines.middles - half, lines.middles + half], axis=1) @ camera.matrix.T
+    ends = np.rint(ends[..., :2] / ends[..., 2:]).astype(int).tolist()
+    drawn, thickness = np.zeros((2, camera.height, camera.width, 3), np.float32), round(3 * _WIDTH_RAD * camera.fx)
+    for line in np.argsort(lines.half_lengths):
+        normal = lines.normals[line].tolist()
+        cv2.line(drawn[int(abs(normal[0]) > abs(normal[1]))], *ends[line], normal, max(thickness, 1))
+    return drawn
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _votes(
+    points: np.ndarray, directions: np.ndarray, rig_from_camera: np.ndarray, lens: tuple, lines: np.ndarray
+) -> np.ndarray:
+    """(turns, x, y) how many more points lie on a line of their own direction than would by chance."""
+    fx, fy, cx, cy = lens
+    scores, c = np.zeros((len(_TURNS_RAD), len(_SHIFTS_M), len(_SHIFTS_M))), rig_from_camera.copy()
+    at, along = np.empty(3), np.empty(3)
+    for turn, turn_rad in enumerate(_TURNS_RAD):
+        cos, sin = math.cos(turn_rad), math.sin(turn_rad)
+        c[0], c[1] = (
+            cos * rig_from_camera[0] - sin * rig_from_camera[1],
+            sin * rig_from_camera[0] + cos * rig_from_camera[1],
+        )
+        for point in range(len(points)):
+            at[:] = along[:] = 0
+            for axis in range(3):
+                for k in range(3):
+                    at[k] += c[axis, k] * (points[point, axis] - c[axis, 3])
+                    along[k] += c[axis, k] * directions[point, axis]
+            steep = int(abs(at[2] * along[1] - at[1] * along[2]) > abs(at[0] * along[2] - at[2] * along[0]))
+            for i, shift_x in enumerate(_SHIFTS_M):
+                for j, shift_y in enumerate(_SHIFTS_M):
+                    x = at[0] - c[0, 0] * shift_x - c[1, 0] * shift_y
+                    y = at[1] - c[0, 1] * shift_x - c[1, 1] * shift_y
+                    z = max(at[2] - c[0, 2] * shift_x - c[1, 2] * shift_y, 0.01)
+                    u, v = fx * x / z + cx + 0.5, fy * y / z + cy + 0.5
+                    if not (0 <= u < lines.shape[2] and 0 <= v < lines.shape[1]):
+                        continue
+                    a, b, d = (
+                        lines[steep, int(v), int(u), 0],
+                        lines[steep, int(v), int(u), 1],
+                        lines[steep, int(v), int(u), 2],
+                    )
+                    scores[turn, i, j] -= CHANCE / 2
+                    if (a or b) and abs(a * along[0] + b * along[1] + d * along[2]) < PARALLEL:
+                        squared = (a * x + b * y + d * z) ** 2 / (x * x + y * y + z * z)
+                        scores[turn, i, j] += max(0.0, 1 - squared / (1.5 * _WIDTH_RAD) ** 2)
+    return scores
