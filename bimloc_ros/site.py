@@ -20,7 +20,7 @@ FORMAT = 2  # The newest. It is 1 with an alignment, which a release that knows 
 MANIFEST = "site.json"
 HAND_HELD_M = (1.2, 1.8)
 _GEOMETRY = "building.npz"
-_ARRAYS = ("vertices", "faces", "surfaces", "elements", "places", "place_storeys")
+ARRAYS = ("vertices", "faces", "surfaces", "elements", "places", "place_storeys")
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -81,7 +81,7 @@ class Site:
     @classmethod
     def write(cls, folder: Path, building: Building, manifest: Manifest) -> "Site":
         folder.mkdir()
-        write_arrays(folder / _GEOMETRY, {name: getattr(building, name) for name in _ARRAYS})
+        write_arrays(folder / _GEOMETRY, {name: getattr(building, name) for name in ARRAYS})
         manifest.save(folder)
         return cls(folder, manifest)
 

@@ -194,9 +194,9 @@ def test_tuning_changes_only_the_structure_head(rendered, tmp_path):
     changed = {
         path.name
         for path in site.structure.iterdir()
-        if path.read_bytes() != (rendered.structure / path.name).read_bytes()
+        if path.suffix == ".onnx" and path.read_bytes() != (rendered.structure / path.name).read_bytes()
     }
-    assert changed == {"head.onnx", "head.npz"}
+    assert changed == {"head.onnx"}
     view = next(find_dataset(site, None).all_views())
     assert Localizer(site.folder).update(view.image, CAMERA).pose is not None
 

@@ -1,7 +1,6 @@
 """Builds a site from a model file."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from bimloc_ros.building import Building
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.files import staged
 from bimloc_ros.pictures.plan import save_plan
-from bimloc_ros.site import HAND_HELD_M, MANIFEST, Manifest, NewerSiteError, Site, read_arrays
+from bimloc_ros.site import ARRAYS, HAND_HELD_M, MANIFEST, Manifest, NewerSiteError, Site, read_arrays
 from bimloc_ros.structure.index import INDEX
 from bimloc_ros.structure.observer import Observer
 from bimloc_training.locking import LOCK, locked
@@ -81,10 +80,8 @@ def _same_site(folder: Path, building: Building, manifest: Manifest) -> Site | N
     if not (site := _opened(folder)) or site.manifest.aligned(None) != manifest:
         return None
     with suppress(BimlocError):  # Its geometry is damaged.
-        if all(
-            np.array_equal(*(getattr(each, field.name) for each in (site.building, building)))
-            for field in fields(Building)
-        ):
+        pairs = [(getattr(site.building, name), getattr(building, name)) for name in ARRAYS]
+        if all(old.shape == new.shape and np.allclose(old, new, rtol=0, atol=1e-6) for old, new in pairs):
             return site
     return None
 
@@ -102,9 +99,10 @@ def _complete(site: Site, building: Building, weights: Path | None) -> None:
     """Write whatever is missing or damaged of all that follows from the building."""
     try:
         read_arrays(site.structure / INDEX)
-        for backend in ("int8", "onnxruntime"):
-            Observer(site.structure, backend)
+        is_whole = len({Observer(site.structure, backend).trunk.name for backend in ("int8", "onnxruntime")}) == 2
     except BimlocError:
+        is_whole = False
+    if not is_whole:
         install_structure(site.structure, building, weights)
     for index in range(len(building.storeys)):
         if not (path := site.plans / f"storey-{index:02}.png").exists():

@@ -19,13 +19,15 @@ SHIPPED_HEAD = Path(__file__).with_name("head.safetensors")
 _EXPORT_VERSION = 2
 
 
-def install_structure(folder: Path, building: Building, weights: Path | None) -> None:
+def install_structure(folder: Path, building: Building, weights: Path | None, tuned_head: Path | None = None) -> None:
     with staged(folder) as draft:
         shutil.copytree(_exported_networks(weights), draft)
+        if tuned_head:
+            _save_reference(shutil.copyfile(tuned_head, draft / f"{HEAD}.onnx"))
         write_arrays(draft / INDEX, asdict(Index.of(building)))
 
 
-def save_reference(path: Path) -> None:
+def _save_reference(path: Path) -> None:
     """Beside a network, an input and its outputs, for checking backends against."""
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     image = np.random.default_rng(0).integers(4, size=session.get_inputs()[0].shape).astype(np.float32) / 4
@@ -46,5 +48,5 @@ def _exported_networks(weights: Path | None) -> Path:
             export_trunk(weights, draft / f"{TRUNK}.onnx")
             export_head(load_head(SHIPPED_HEAD), draft / f"{HEAD}.onnx")
             for name in (TRUNK, HEAD):
-                save_reference(draft / f"{name}.onnx")
+                _save_reference(draft / f"{name}.onnx")
     return folder

@@ -1,6 +1,5 @@
 """Tunes the shipped structure head to one site."""
 
-import shutil
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from bimloc_ros.camera import Camera
 from bimloc_ros.console import Track
-from bimloc_ros.files import staged
 from bimloc_ros.site import Site
 from bimloc_ros.structure.observer import HEAD
 from bimloc_training import team
@@ -20,7 +18,7 @@ from bimloc_training.render.renderer import draw_poses, render_camera
 from bimloc_training.render.sight import Sight
 from bimloc_training.structure.examples import VIEWS_PER_SCENE, made_up_examples, random_camera, scene_examples
 from bimloc_training.structure.fitting import FEATURES_FILE, fit_head, scene_records
-from bimloc_training.structure.install import SHIPPED_HEAD, save_reference
+from bimloc_training.structure.install import SHIPPED_HEAD, install_structure
 from bimloc_training.structure.network import export_head, load_head
 
 _VIEWS, _EPOCHS, _RATE = 1200, 5, 7e-4
@@ -54,9 +52,7 @@ def tune_site(
         head, records = load_head(SHIPPED_HEAD), scene_records(examples, scenes, folder, weights, track)
         fit_head(head, records, min(scenes // 20 + 1, 20), epochs, _RATE, folder, track)
         if team.leads():
-            with staged(site.structure) as draft:
-                shutil.copytree(site.structure, draft)
-                export_head(head, draft / f"{HEAD}.onnx")
-                save_reference(draft / f"{HEAD}.onnx")
+            export_head(head, folder / f"{HEAD}.onnx")
+            install_structure(site.structure, site.building, weights, folder / f"{HEAD}.onnx")
             (folder / FEATURES_FILE).unlink()
     return folder / CURVES
