@@ -44,7 +44,7 @@ class Localizer:
         self._structure = StructureEstimator(self.site, backend, self._allowed) if estimator != "posenet" else None
         self.joins_frames = self._structure is not None
         self.usual_camera = self._posenet.spec.source_camera if self._posenet else None
-        self.backend = ", ".join(sorted({part.backend.name for part in (self._posenet, self._structure) if part}))
+        self.backend = "; ".join(sorted({part.backend.name for part in (self._posenet, self._structure) if part}))
         log.info("backend: %s", self.backend)
 
     def update(
@@ -54,11 +54,12 @@ class Localizer:
         *,
         odom_from_camera: np.ndarray | None = None,
         up: np.ndarray | None = None,
+        height_m: float | None = None,
     ) -> Estimate:
         """Locate an 8-bit RGB or grey image.
 
         `odom_from_camera`, the optical frame's pose in any fixed frame with z up, joins the image to earlier ones.
-        Without it the image stands alone, and `up`, a unit vector in the optical frame, gives its tilt if known.
+        Without it the image stands alone, and a mount may give its `height_m` and `up`, a unit vector in its frame.
         """
         if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (3,)):
             raise BimlocError(f"an image must be uint8, H x W or H x W x 3 (RGB), not {image.dtype} {image.shape}")
@@ -69,7 +70,9 @@ class Localizer:
         if self._posenet:
             estimate = self._within_hint(self._posenet.estimate(image, camera))
         if self._structure:
-            estimate = combine(estimate, self._structure.estimate(image, camera, odom_from_camera, up, estimate))
+            estimate = combine(
+                estimate, self._structure.estimate(image, camera, odom_from_camera, up, height_m, estimate)
+            )
         return estimate.expressed_in(self.site.site_from_building)
 
     def warm_up(self) -> None:

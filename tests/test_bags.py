@@ -15,7 +15,7 @@ from bimloc_ros.building import Storey
 from bimloc_ros.console import untracked
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.evaluation.bag_run import run_bag
-from bimloc_ros.evaluation.report import write_report
+from bimloc_ros.evaluation.report import report_paths, write_report
 from bimloc_ros.evaluation.trajectory import read_tum
 from bimloc_ros.images import decode_message
 from bimloc_ros.localizer import Localizer
@@ -138,5 +138,5 @@ def test_names_stay_text_in_the_report(localizer, rooms, turn, tmp_path):
     names = {"source": name, "storeys": (Storey(name=name, elevation_m=0, area_m2=1),)}
     site = Site(rooms, Site.open(rooms).manifest.model_copy(update=names))
     runs = evaluate(localizer, turn.bag(tmp_path / "bag", 1))
-    page = write_report(tmp_path / "out", site, tmp_path / "<img>", runs).read_text()
+    page = write_report(report_paths(tmp_path / "page.html"), site, tmp_path / "<img>", runs).read_text()
     assert "&lt;script&gt;" in page and "<script" not in page and "<img>" not in page

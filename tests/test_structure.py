@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from bimloc_ros.photos import Photo, locate_photos
 from bimloc_ros.pose_table import read_pose_table
 from bimloc_ros.robot.odometry import Odometry
 from bimloc_ros.structure.edges import visible_edges
+from bimloc_ros.structure.history import Frame, History
 from bimloc_ros.structure.index import Index, Shell
 from bimloc_ros.structure.lines import Lines, unit
 from bimloc_ros.structure.matcher import Matcher
@@ -113,6 +115,18 @@ def test_standing_still_adds_no_confidence(oracle):
     view = walk(60)[5]
     first, *_, last = (oracle.locate(view, view) for _ in range(6))
     np.testing.assert_allclose(last.covariance, first.covariance)
+
+
+def test_a_stray_frame_is_forgotten_by_a_robot_that_paces_but_not_by_one_that_stands():
+    history, (stray, left, right) = (
+        History(),
+        (poses.camera_pose(np.zeros(3), np.array([yaw, 0, 0])) for yaw in (0, 90, 180)),
+    )
+    level = SimpleNamespace(level_from_camera=np.eye(3))
+    counts = [
+        len(history.join(Frame(level, None, pose, None)).frames) for pose in [stray] + 50 * [left] + 25 * [right, left]
+    ]
+    assert (counts[50], counts[60], counts[-1]) == (2, 3, 2)
 
 
 def test_a_carried_robot_is_never_wrong_and_recovers(oracle):

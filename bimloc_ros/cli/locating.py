@@ -21,6 +21,7 @@ def demo(
     summary, picture = run_demo(out, posenet, console.track)
     console.print_summary(summary)
     print(f"True and estimated poses: {picture}")
+    print(f"For a full report: bimloc evaluate {out / 'site'} {out / 'walk-bag'} --out {out / 'report'}")
 
 
 def locate(

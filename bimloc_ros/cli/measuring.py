@@ -36,13 +36,11 @@ def evaluate(
     """Measure the errors on a photo set or a bag. It needs no ROS."""
     from bimloc_ros.camera import Camera
     from bimloc_ros.evaluation import bag_run, photo_run, photo_sets, report, runs, trajectory
-    from bimloc_ros.files import check_output_folder
     from bimloc_ros.localizer import Localizer
     from bimloc_ros.robot.bag import NONE, Bag, Topics, is_bag
     from bimloc_ros.robot.mounts import Mounts
 
-    if out:
-        check_output_folder(out, "trajectory.tum")
+    paths = report.report_paths(out) if out else None
     calibration = Camera.load(camera) if camera else None
     localizer = Localizer(site, estimator=estimator, backend=backend, storey=storey)
     if is_bag(source):
@@ -54,8 +52,8 @@ def evaluate(
     else:
         done = photo_run.run_photo_set(localizer, photo_sets.read_photo_set(source), calibration, console.track)
     print(json.dumps(runs.summaries(done))) if as_json else console.print_summaries(runs.summaries(done))
-    if out:
-        log.info("Report: %s", report.write_report(out, localizer.site, source, done))
+    if paths:
+        log.info("Report: %s", report.write_report(paths, localizer.site, source, done))
 
 
 def replay(

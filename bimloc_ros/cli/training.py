@@ -107,7 +107,7 @@ def paper(
     epochs: Annotated[int, typer.Option(min=1)] = 160,
     weights: Weights = None,
 ) -> None:
-    """Repeat the experiments of Acharya et al. (2019). Without --photos, only its comparison of styles."""
+    """Repeat the experiments of Acharya et al. (2019). Without --photos, it tests on furnished renders."""
     from bimloc_ros.camera import Camera
     from bimloc_ros.pose_table import read_pose_table
     from bimloc_ros.site import Site

@@ -16,7 +16,7 @@ from bimloc_ros import poses
 from bimloc_ros.evaluation.metrics import Errors, rank_correlation
 from bimloc_ros.evaluation.runs import Example, Run, summaries
 from bimloc_ros.evaluation.trajectory import write_tum
-from bimloc_ros.files import staged
+from bimloc_ros.files import check_output_folder, staged
 from bimloc_ros.pictures.answers import run_figure
 from bimloc_ros.pictures.overlay import Overlay
 from bimloc_ros.pictures.plan import save_figure
@@ -25,10 +25,18 @@ from bimloc_ros.site import Site
 PAGE = "report.html"
 
 
-def write_report(folder: Path, site: Site, source: Path, runs: dict[str, Run]) -> Path:
+def report_paths(out: Path) -> list[Path]:
+    """Of the page, the figures, the accepted poses and the true ones. `out` is their folder, or the page."""
+    if out.suffix.lower() == ".html":
+        return [out, *(out.with_suffix(suffix) for suffix in (".summary.json", ".trajectory.tum", ".truth.tum"))]
+    check_output_folder(out, PAGE)
+    return [out / name for name in (PAGE, "summary.json", "trajectory.tum", "truth.tum")]
+
+
+def write_report(paths: list[Path], site: Site, source: Path, runs: dict[str, Run]) -> Path:
     """The page and the trajectories show the last of the runs."""
     figures, (name, run) = summaries(runs), list(runs.items())[-1]
-    overlay = Overlay(site.placed)
+    overlay, errors = Overlay(site.placed), Errors.of(run.estimates, run.truths)
     template = Path(__file__).with_name(PAGE).read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True).render(
         model=site.manifest.source,
@@ -37,21 +45,19 @@ def write_report(folder: Path, site: Site, source: Path, runs: dict[str, Run]) -
         summaries=figures,
         rows=dict.fromkeys(row for summary in figures.values() for row in summary),
         plan=_inline(run_figure(site.placed, run.estimates, run.truths, run.ahead)),
-        charts=_inline(_charts(errors))
-        if np.isfinite((errors := Errors.of(run.estimates, run.truths)).metres).any()
-        else None,
+        charts=_inline(_charts(errors)) if np.isfinite(errors.metres).any() else None,
         refusals=Counter(estimate.reason for estimate in run.estimates if estimate.reason).most_common(10),
         galleries={group: [_card(overlay, each) for each in run.examples[group]] for group in sorted(run.examples)},
     )
-    for file, text in ((PAGE, page), ("summary.json", json.dumps(figures, indent=2))):
-        with staged(folder / file) as draft:
+    for path, text in zip(paths[:2], (page, json.dumps(figures, indent=2)), strict=True):
+        with staged(path) as draft:
             draft.write_text(text, encoding="utf-8")
     accepted = [(each.time_s, each.estimate.ranked[0]) for each in run.answers if each.estimate.accepted]
     known = [(each.time_s, each.truth) for each in run.answers if np.isfinite(each.truth).all()]
-    for file, samples in (("trajectory.tum", accepted), ("truth.tum", known)):
-        with staged(folder / file) as draft:
+    for path, samples in zip(paths[2:], (accepted, known), strict=True):
+        with staged(path) as draft:
             write_tum(draft, samples)
-    return folder / PAGE
+    return paths[0]
 
 
 def _charts(errors: Errors) -> Figure:

@@ -60,6 +60,8 @@ class Bag:
             raise BimlocError(f"{path} has no camera images; its topics are {', '.join(self.kinds) or 'none'}")
         beside = image.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
         unlike = ("initialpose", "goal", "localizer/")
+        told = [name for name, kind in self.kinds.items() if "truth" in name and kind in (*POSES, ODOMETRY)]
+        truth = truth or (told[0] if len(told) == 1 else None)
         truth = self._choose("--truth", truth, (*POSES, ODOMETRY) if truth else POSES, unlike=unlike)
         chosen = {
             "tf_static": next((name for name in self.kinds if name.lstrip("/") == "tf_static"), None),

@@ -66,10 +66,11 @@ class Tracker:
         if self._camera_info is None and self._calibrated is None:
             raise BimlocError("no CameraInfo yet; check its topic, or give a calibration file")
         camera = self._calibrated or Camera.from_camera_info(self._camera_info, self._rectified)
-        camera, camera_from_base, up = camera.matched_to(image), self.mounts.camera_from(frame), None
+        camera, camera_from_base = camera.matched_to(image), self.mounts.camera_from(frame)
+        up = height_m = None
         if self.mounts.base_frame not in ("", frame):
             check_mount(camera_from_base, self.localizer.site.manifest.camera_height_m)
-            up = camera_from_base[:3, 2]
+            up, height_m = camera_from_base[:3, 2], np.linalg.inv(camera_from_base)[2, 3]
         rewound, self._last_s = time_s < self._last_s - JUMP_S, time_s
         if rewound or self._restarts != self.odometry.restarts:
             self._restarts = self.odometry.restarts
@@ -78,7 +79,7 @@ class Tracker:
             odom_from_camera, unjoined = self._odom_from_camera(time_s, frame), None
         except BimlocError as error:
             odom_from_camera, unjoined = None, str(error)
-        estimate = self.localizer.update(image, camera, odom_from_camera=odom_from_camera, up=up)
+        estimate = self.localizer.update(image, camera, odom_from_camera=odom_from_camera, up=up, height_m=height_m)
         return Fix(time_s, image, camera, estimate, camera_from_base, unjoined, rewound)
 
     def _odom_from_camera(self, time_s: float, frame: str) -> np.ndarray:

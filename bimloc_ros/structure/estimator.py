@@ -30,16 +30,19 @@ class StructureEstimator:
         camera: Camera,
         odom_from_camera: np.ndarray | None,
         up: np.ndarray | None,
+        height_m: float | None,
         proposal: Estimate,
     ) -> Estimate:
         if (width_deg := math.degrees(2 * math.atan(camera.width / 2 / camera.fx))) < _NARROWEST_DEG:
             return Estimate(reason=f"this camera sees only {width_deg:.0f}° across; use one that is 50° to 120° wide")
-        height_m, spread_m = (self._lowest_m + self._highest_m) / 2, (self._highest_m - self._lowest_m) / 4
         if odom_from_camera is not None:
-            up = odom_from_camera[2, :3]
-            # Odometry may count height from anywhere. One that the camera can have is taken as from the floor.
-            if self._lowest_m <= odom_from_camera[2, 3] <= self._highest_m:
-                height_m, spread_m = odom_from_camera[2, 3], spread_m / 3
+            up, height_m = odom_from_camera[2, :3], odom_from_camera[2, 3]
+        spread_m = (self._highest_m - self._lowest_m) / 4
+        # Odometry may count height from anywhere. One that the camera can have is taken as from the floor.
+        if height_m is not None and self._lowest_m <= height_m <= self._highest_m:
+            spread_m /= 3
+        else:
+            height_m = (self._lowest_m + self._highest_m) / 2
         observation = self._observer.observe(image, camera, float(height_m), up)
         return judge(self._matcher.match(observation, odom_from_camera, max(spread_m, _KNOWN_HEIGHT_M), proposal))
 

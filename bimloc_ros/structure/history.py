@@ -12,6 +12,7 @@ from bimloc_ros.structure.observer import Observation
 _KEPT = 16
 _NEW_VIEW = (0.3, 12.0)  # Metres and degrees from every kept frame.
 _FORGOTTEN_M = 10.0  # Odometry has drifted too much by then.
+_FORGOTTEN_MOVES = 40  # From view to view. Else one bad frame would stay while a robot paces the same few metres.
 _DRIFT_PER_M = np.array([0.02, 0.02, 0.005, 0.001, 0.001, 0.008])
 _OVERLAP = (1.2, 28.0)  # Metres and degrees within which two frames make much the same mistakes.
 
@@ -64,21 +65,32 @@ class Rig:
         return np.column_stack([cameras[:, :2, 3], np.arctan2(cameras[:, 1, 2], cameras[:, 0, 2])])
 
 
+@dataclass(frozen=True)
+class _Slot:
+    anchor: np.ndarray  # Where it was opened.
+    frame: Frame  # Its newest.
+    move: int  # The history's count of moves, when that was taken.
+
+
 class History:
     def __init__(self) -> None:
-        self._slots: list[tuple[np.ndarray, Frame]] = []  # Where each was opened, and its newest frame; oldest first.
+        self._slots: list[_Slot] = []  # Oldest first.
+        self._moves = 0
 
     def join(self, frame: Frame) -> Rig:
         """The frame replaces one that was taken from the same pose, so standing still adds nothing."""
         here = frame.odom_from_camera
-        taken = [anchor for anchor, _ in self._slots if poses.is_near(anchor, here, *_NEW_VIEW)]
+        taken = next((slot for slot in self._slots[::-1] if poses.is_near(slot.anchor, here, *_NEW_VIEW)), None)
+        self._moves += taken is None or taken is not self._slots[-1]
         others = [
-            (anchor, old)
-            for anchor, old in self._slots
-            if not (taken and anchor is taken[-1]) and poses.is_near(anchor, here, _FORGOTTEN_M, 180.0)
+            slot
+            for slot in self._slots
+            if slot is not taken
+            and self._moves - slot.move < _FORGOTTEN_MOVES
+            and poses.is_near(slot.anchor, here, _FORGOTTEN_M, 180.0)
         ]
-        self._slots = [*others, (taken[-1] if taken else here.copy(), frame)][-_KEPT:]
-        return Rig.of([kept for _, kept in self._slots])
+        self._slots = [*others, _Slot(taken.anchor if taken else here.copy(), frame, self._moves)][-_KEPT:]
+        return Rig.of([slot.frame for slot in self._slots])
 
     def keep_last(self, count: int) -> None:
         self._slots = self._slots[max(0, len(self._slots) - count) :]

@@ -1,4 +1,4 @@
-"""A lock on the site, for commands that write to it."""
+"""A lock on a folder, for commands that write to it."""
 
 import fcntl
 import shutil
@@ -13,11 +13,11 @@ LOCK = ".lock"
 
 
 @contextmanager
-def locked(folder: Path, shared: bool = False) -> Iterator[None]:
+def locked(folder: Path, shared: bool = False, wait: bool = False) -> Iterator[None]:
     """Shares of one render may run together. Whoever is alone clears away what killed commands left."""
     with (folder / LOCK).open("a+") as file:
         try:
-            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError as error:
             raise BimlocError(f"another bimloc command is working on {folder}") from error
         for draft in () if shared else list(folder.rglob(f"{STAGING}*")):

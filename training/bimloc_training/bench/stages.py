@@ -37,15 +37,15 @@ log = logging.getLogger(__name__)
 
 
 def time_stages(areas_m2: Sequence[int], backend: str) -> dict[str, Table]:
-    by_area, sites = {}, list[Path]()
-    with TemporaryDirectory(prefix="bimloc-") as scratch:
-        for area_m2 in areas_m2:
-            log.info("timing a building of %d m²", area_m2)
-            (folder := Path(scratch, str(len(sites)))).mkdir()
+    by_area, others = {}, {"help_s": command_cost("--help")[0]}
+    for number, area_m2 in enumerate(areas_m2):
+        log.info("timing a building of %d m²", area_m2)
+        with TemporaryDirectory(prefix="bimloc-") as scratch:
+            folder = Path(scratch)
             by_area[f"{area_m2} m²"] = _time_building(folder, area_m2) | _time_locating(folder, backend)
-            sites.append(folder / "site")
-        others = _time_training(Site.open(sites[0]), Path(scratch)) | {"help_s": command_cost("--help")[0]}
-    return {"by_area": by_area, "others": {"any area": others}}
+            if not number:
+                others |= _time_training(Site.open(folder / "site"), folder)
+    return {"by_area": by_area, "others": {f"{areas_m2[0]} m²": others}}
 
 
 def _time_building(folder: Path, area_m2: int) -> dict[str, float]:

@@ -85,19 +85,21 @@ def run_experiments(
     }
     middle = rendered(STYLES["gradmag"], views).poses
     tables["baselines"] = {"always the mean pose": measure(np.broadcast_to(middle, (len(known), *middle.shape)), known)}
+    best, centres = trained("gradmag"), test("gradmag")
+    tables["β, for gradmag"] = {str(beta): row("gradmag", beta) for beta in _BETAS}
+    tables["dropout samples, for gradmag"] = {
+        str(count): measure(best.samples(centres, count), known) for count in _SAMPLE_COUNTS
+    }
+    tables["baselines"] |= {
+        "no dropout": measure(best.samples(centres, 0), known),
+        "nearest render": measure(best.nearest_neighbours(centres), known),
+    }
     if photos:
-        best, real = trained("gradmag"), trained("photos")
-        crops = [test("gradmag"), *(encoder.photos("test", tested_on, known, "gradmag", crop) for crop in CORNERS)]
-        tables["β, for gradmag"] = {str(beta): row("gradmag", beta) for beta in _BETAS}
-        tables["dropout samples, for gradmag"] = {
-            str(count): measure(best.samples(crops[0], count), known) for count in _SAMPLE_COUNTS
-        }
+        crops = [centres, *(encoder.photos("test", tested_on, known, "gradmag", crop) for crop in CORNERS)]
         tables["baselines"] |= {
-            "no dropout": measure(best.samples(crops[0], 0), known),
             "five crops": measure(np.concatenate([best.samples(crop, 0) for crop in crops], axis=1), known),
-            "nearest render": measure(best.nearest_neighbours(crops[0]), known),
             "trained on photos": row("photos"),
-            "nearest photo": measure(real.nearest_neighbours(test("colour")), known),
+            "nearest photo": measure(trained("photos").nearest_neighbours(test("colour")), known),
         }
         tables["bimloc, on the same photos"] = {
             name: _ours(site, name, tested_on, truths[is_test], folder, track)

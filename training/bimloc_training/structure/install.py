@@ -14,6 +14,7 @@ from bimloc_ros.files import cache_folder, staged
 from bimloc_ros.site import write_arrays
 from bimloc_ros.structure.index import INDEX, Index
 from bimloc_ros.structure.observer import HEAD, TRUNK
+from bimloc_training.locking import locked
 
 SHIPPED_HEAD = Path(__file__).with_name("head.safetensors")
 _EXPORT_VERSION = 2
@@ -39,14 +40,16 @@ def _save_reference(path: Path) -> None:
 def _exported_networks(weights: Path | None) -> Path:
     """Exported once for all sites, which spares later builds the import of torch."""
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in (SHIPPED_HEAD, weights) if path)).hexdigest()
-    folder = cache_folder() / f"structure-{_EXPORT_VERSION}-{digest[:16]}"
-    if not folder.exists():
-        from bimloc_training.structure.network import export_head, export_trunk, load_head
+    folder = cache_folder() / "structure" / f"{_EXPORT_VERSION}-{digest[:16]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with locked(folder.parent, wait=True):
+        if not folder.exists():
+            from bimloc_training.structure.network import export_head, export_trunk, load_head
 
-        with staged(folder) as draft:
-            draft.mkdir()
-            export_trunk(weights, draft / f"{TRUNK}.onnx")
-            export_head(load_head(SHIPPED_HEAD), draft / f"{HEAD}.onnx")
-            for name in (TRUNK, HEAD):
-                _save_reference(draft / f"{name}.onnx")
+            with staged(folder) as draft:
+                draft.mkdir()
+                export_trunk(weights, draft / f"{TRUNK}.onnx")
+                export_head(load_head(SHIPPED_HEAD), draft / f"{HEAD}.onnx")
+                for name in (TRUNK, HEAD):
+                    _save_reference(draft / f"{name}.onnx")
     return folder
