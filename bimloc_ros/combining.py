@@ -17,7 +17,8 @@ def combine(posenet: Estimate, structure: Estimate) -> Estimate:
     pose, agree = surer.ranked[0], poses.is_near(posenet.pose, structure.pose)
     if agree:
         # Both saw the same image, so their mean keeps the surer one's covariance and not a smaller one.
-        gain = structure.covariance @ np.linalg.inv(structure.covariance + posenet.covariance)
+        own = structure.covariance if structure.peak_covariance is None else structure.peak_covariance
+        gain = own @ np.linalg.inv(own + posenet.covariance)
         pose = poses.moved(structure.pose, gain @ poses.difference(posenet.pose, structure.pose))
     elif posenet.accepted:
         surer = replace(surer, reason="the PoseNet and the structure match disagree; turn towards another view")

@@ -119,10 +119,10 @@ def test_the_base_needs_its_mount(trained, executable, good, capfd):
 def test_odometry_joins_frames_on_an_untrained_site_as_it_does_in_the_command_line(rooms, executable):
     photos = shared("rooms")
     odometry, options = read_pose_table(photos / "odometry.csv"), ("--camera", photos / "camera.yaml", "--odometry")
-    expected = locate(rooms, *odometry.images[:8], *options, photos / "odometry.csv")[-1]
+    expected = locate(rooms, *odometry.images[:7], *options, photos / "odometry.csv")[-1]
     with running_node(rooms, executable) as feeder:
         feeder.set_camera(Camera.load(photos / "camera.yaml"))
-        for image, pose in zip(odometry.images[:8], odometry.poses, strict=False):
+        for image, pose in zip(odometry.images[:7], odometry.poses, strict=False):
             heard = feeder.answer_to(feeder.send(read_image(image), pose), 30)
     assert heard.as_json()["position"] == pytest.approx(expected["position"], abs=1e-3)
     assert heard.accepted

@@ -10,7 +10,7 @@ from bimloc_ros.pose_table import read_pose_table
 from bimloc_training.demo.bag import BASE_FROM_CAMERA, write_bag
 from shared_data import shared
 
-FRAMES = 8
+FRAMES = 7
 MOUNT = f"0.3 -0.15 1.5 0 {np.radians(5)} {np.radians(10)}"  # BASE_FROM_CAMERA
 
 

@@ -47,7 +47,9 @@ class Run:
     examples: dict[str, list[Example]] = field(default_factory=dict)
 
     def add(self, answer: Answer, photo: Photo | None, estimate: Estimate) -> None:
-        answer = replace(answer, estimate=replace(answer.estimate, hypotheses=None, place_scores=None))
+        answer = replace(
+            answer, estimate=replace(answer.estimate, hypotheses=None, place_scores=None, peak_covariance=None)
+        )
         self.answers.append(answer)
         groups = {"Best accepted": 1, "Worst accepted": -1} if estimate.accepted else {"Worst refused": -1}
         for group, sign in groups.items() if photo and estimate.pose is not None else ():

@@ -53,6 +53,7 @@ class LocalizerNode(Node):
         self._waiting: SimpleQueue[tuple[float, Image | CompressedImage]] = SimpleQueue()
         self._relocalizing, self._last_raw_s = Event(), -math.inf
         self._inputs: list = []
+        self._logged_s: dict[str, float] = {}
 
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 1)
         self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))  # Sim time may stand still.
@@ -81,12 +82,19 @@ class LocalizerNode(Node):
             fix = self._tracker.locate(time_s, header.frame_id, image)
         except BimlocError as error:
             self._health.note_drop(str(error))
-            self.get_logger().warning(f"frame dropped: {error}", throttle_duration_sec=_QUIET_S)
+            if self._is_news(str(error)):
+                self.get_logger().warning(f"frame dropped: {error}")
         self._outputs.publish(header.stamp, fix)
         if fix:
             self._health.note(fix, time.monotonic() - heard_s)
-        if fix and not fix.estimate.accepted:
-            self.get_logger().info(f"refused: {fix.estimate.reason}", throttle_duration_sec=_QUIET_S)
+        if fix and fix.estimate.reason and self._is_news(fix.estimate.reason):
+            self.get_logger().info(f"refused: {fix.estimate.reason}")
+
+    def _is_news(self, cause: str) -> bool:
+        """Each cause is logged every few seconds at most. ROS's own throttle would let one cause hide another."""
+        now_s = time.monotonic()
+        self._logged_s = {said: time_s for said, time_s in self._logged_s.items() if now_s - time_s < _QUIET_S}
+        return self._logged_s.setdefault(cause, now_s) == now_s
 
     def _is_idle(self) -> bool:
         return self._settings.idle_after_initialpose and not (self._outputs.withheld or self._relocalizing.is_set())

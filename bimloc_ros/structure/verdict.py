@@ -26,12 +26,13 @@ def judge(match: Match) -> Estimate:
     best, ranked = match.hypotheses[0], np.array([hypothesis.pose for hypothesis in match.hypotheses])
     reason = _refusal(match)
     covariance = np.diag(_FLOORS + _WITHOUT_EDGES * math.exp(-max(best.edge_score, 0))) ** 2
-    if reason:
-        offsets, scores = poses.difference(ranked, best.pose), np.array([rival.score for rival in match.hypotheses])
-        covariance = 4 * (covariance + best.spread) + (offsets.T * softmax(scores / _DOUBT)) @ offsets
-    else:
-        covariance += 0.15 * best.spread + 0.25 * match.drift
-    return Estimate(best.pose, covariance, reason, ranked, match.place_scores)
+    if not reason:
+        return Estimate(
+            best.pose, covariance + 0.15 * best.spread + 0.25 * match.drift, None, ranked, match.place_scores
+        )
+    offsets, scores = poses.difference(ranked, best.pose), np.array([rival.score for rival in match.hypotheses])
+    own, rivals = 4 * (covariance + best.spread), (offsets.T * softmax(scores / _DOUBT)) @ offsets
+    return Estimate(best.pose, own + rivals, reason, ranked, match.place_scores, 2 * own)
 
 
 def _refusal(match: Match) -> str | None:
