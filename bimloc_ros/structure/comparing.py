@@ -21,6 +21,7 @@ class Fit:
     site_from_rig: np.ndarray
     floor_m: float
     score: float  # The weighted sum over frames of the mean over their pixels: 0 is perfect.
+    render: tuple  # What that score was taken from.
 
 
 class Comparison:
@@ -42,17 +43,17 @@ class Comparison:
 
     def start(self, floor_point: np.ndarray, heading_rad: float) -> Fit:
         position = floor_point + (0, 0, self._heights_m[-1])
-        return Fit(poses.planar(position, heading_rad), floor_point[2], -math.inf)
+        return self.at(poses.planar(position, heading_rad), floor_point[2])
 
     def improve(self, fit: Fit, halvings: int) -> Fit:
         """Search around the pose, then score the result on a fresh render."""
-        x, y, z, turn = _descend(self._problem(fit.site_from_rig, fit.floor_m), halvings)
+        x, y, z, turn = _descend(fit.render, halvings)
         pose = fit.site_from_rig @ poses.planar(np.array([x, y, z]), turn)
         return self.at(pose, fit.floor_m)
 
     def at(self, site_from_rig: np.ndarray, floor_m: float) -> Fit:
-        scores = _frame_scores(self._problem(site_from_rig, floor_m), np.zeros(4))
-        return Fit(site_from_rig, floor_m, float(scores @ self._rig.weights))
+        render = self._problem(site_from_rig, floor_m)
+        return Fit(site_from_rig, floor_m, float(_frame_scores(render, np.zeros(4)) @ self._rig.weights), render)
 
     def _problem(self, site_from_rig: np.ndarray, floor_m: float) -> tuple:
         """The model's points, normals and classes in the rig's frame, with all else that a score needs."""

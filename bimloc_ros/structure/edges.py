@@ -35,18 +35,54 @@ def align(shell: Shell, rig: Rig, site_from_rig: np.ndarray, prior: np.ndarray) 
 
     pose, stiffness = site_from_rig, np.linalg.inv(prior)
     for width in _WIDTHS_RAD:
-        normals, levers = line_normals @ pose[:3, :3].T, points - pose[:3, 3]
-        offsets = levers - centres @ pose[:3, :3].T
-        ranges = np.linalg.norm(offsets, axis=1)
-        misses = np.einsum("ij,ij->i", normals, offsets) / ranges
+        hessian, gradient, votes = _normal_equations(owners, points, line_normals, centres, weights, pose, width)
+        gradient += stiffness @ poses.difference(pose, site_from_rig)
+        pose = poses.moved(pose, -np.linalg.solve(hessian + stiffness, gradient))
+    return pose, _SCORE_PER_POINT * (votes - expected)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _normal_equations(
+    owners: np.ndarray,
+    points: np.ndarray,
+    line_normals: np.ndarray,
+    centres: np.ndarray,
+    weights: np.ndarray,
+    pose: np.ndarray,
+    width: float,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """One Gauss-Newton step's matrix and gradient over the pairs of a point and a line, and their total vote."""
+    count = len(owners)
+    slopes, misses, votes = np.zeros((count, 6)), np.zeros(count), np.empty(count)
+    totals, normal, lever = np.zeros(owners[-1] + 1 if count else 0), np.empty(3), np.empty(3)
+    for pair in range(count):
+        squared = 0.0
+        for axis in range(3):
+            lever[axis] = offset = points[pair, axis] - pose[axis, 3]
+            normal[axis] = 0
+            for k in range(3):
+                normal[axis] += pose[axis, k] * line_normals[pair, k]
+                offset -= pose[axis, k] * centres[pair, k]
+            misses[pair] += normal[axis] * offset
+            squared += offset * offset
+        nearness = squared**-0.5
+        for axis in range(3):
+            first, second = (axis + 1) % 3, (axis + 2) % 3
+            slopes[pair, axis] = -normal[axis] * nearness
+            slopes[pair, 3 + axis] = (normal[first] * lever[second] - normal[second] * lever[first]) * nearness
+        misses[pair] *= nearness
+        votes[pair] = np.exp(-0.5 * (misses[pair] / width) ** 2)
+        totals[owners[pair]] += votes[pair]
+    hessian, gradient = np.zeros((6, 6)), np.zeros(6)
+    for pair in range(count):
         # Each point shares itself out among the lines near it, and with having no line at all.
-        votes = np.exp(-0.5 * (misses / width) ** 2)
-        votes *= weights / (np.bincount(owners, votes) + 0.1)[owners]
-        slopes = np.hstack([-normals, np.cross(normals, levers)]) / ranges[:, None]
-        weighted = slopes.T * votes / (_POINTS_PER_EDGE * width**2)
-        gradient = weighted @ misses + stiffness @ poses.difference(pose, site_from_rig)
-        pose = poses.moved(pose, -np.linalg.solve(weighted @ slopes + stiffness, gradient))
-    return pose, _SCORE_PER_POINT * float(votes.sum() - expected)
+        votes[pair] *= weights[pair] / (totals[owners[pair]] + 0.1)
+        for row in range(6):
+            pull = slopes[pair, row] * votes[pair] / (_POINTS_PER_EDGE * width**2)
+            gradient[row] += pull * misses[pair]
+            for column in range(6):
+                hessian[row, column] += pull * slopes[pair, column]
+    return hessian, gradient, votes.sum()
 
 
 def visible_edges(shell: Shell, camera: Camera, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
