@@ -28,7 +28,7 @@ setup(
         "pydantic>=2.5",
         "pyyaml>=5.4",
         "rich>=13",
-        "rosbags>=0.10.11",
+        "rosbags>=0.11",
         "scipy>=1.11",
         "typer>=0.12",
     ],

@@ -25,7 +25,7 @@ def staged(target: Path) -> Iterator[Path]:
     with TemporaryDirectory(dir=target.parent, prefix=STAGING) as scratch:
         draft = Path(scratch) / target.name
         yield draft
-        if target.is_dir():
+        if target.is_dir() and draft.is_dir():
             _swap(draft, target)
         else:
             draft.replace(target)

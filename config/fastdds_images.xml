@@ -17,6 +17,12 @@
     </transport_descriptors>
     <participant profile_name="images" is_default_profile="true">
       <rtps>
+        <!-- A missed announcement otherwise holds up the first image by three seconds. -->
+        <builtin>
+          <discovery_config>
+            <leaseAnnouncement><sec>0</sec><nanosec>500000000</nanosec></leaseAnnouncement>
+          </discovery_config>
+        </builtin>
         <useBuiltinTransports>false</useBuiltinTransports>
         <userTransports>
           <transport_id>large_shared_memory</transport_id>

@@ -60,7 +60,7 @@ class Dataset:
 
     @staticmethod
     def exists(folder: Path) -> bool:
-        return (folder / RECIPE).exists()
+        return (folder / RECIPE).exists() or any(folder.glob("0*.npz"))
 
     def start(self, poses: np.ndarray) -> None:
         """File by file, since several shares of a render may start at once, and each writes the same."""
