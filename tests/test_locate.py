@@ -13,7 +13,6 @@ import pytest
 from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
-from bimloc_ros.evaluation.metrics import summarise
 from bimloc_ros.images import read_image
 from bimloc_ros.localizer import Localizer
 from shared_data import shared
@@ -46,13 +45,17 @@ def test_evaluate_measures_a_photo_set(trained):
     assert summary["median_m"] < 0.6 and summary["median_deg"] < 10
 
 
-def test_auto_is_no_worse_than_either_estimator(trained):
-    posenet, structure, auto = (
-        summarise([each.update(read_image(photo), trained.camera) for photo in trained.photos], trained.truths)
-        for each in (Localizer(trained.site.folder, estimator=name) for name in ("posenet", "structure", "auto"))
-    )
-    assert auto["within_50cm_10deg"] >= max(posenet["within_50cm_10deg"], structure["within_50cm_10deg"]) - 1
-    assert auto["accepted"] >= structure["accepted"] and not auto["accepted_over_1m_or_30deg"]
+def test_auto_finds_the_place_as_often_as_either_estimator_and_accepts_no_wrong_one(trained):
+    def found(name):
+        localizer = Localizer(trained.site.folder, estimator=name)
+        estimates = [localizer.update(read_image(photo), trained.camera) for photo in trained.photos]
+        return poses.is_near(np.array([each.pose for each in estimates]), trained.truths), [
+            each.accepted for each in estimates
+        ]
+
+    (posenet, _), (structure, sure), (auto, accepted) = map(found, ("posenet", "structure", "auto"))
+    assert auto.sum() >= max(posenet.sum(), structure.sum())
+    assert sum(accepted) > sum(sure) and auto[accepted].all()
 
 
 def test_another_camera_gives_the_same_pose(trained, localizer):

@@ -2,13 +2,13 @@ from types import SimpleNamespace as Fields
 
 import numpy as np
 import pytest
-from bimloc_ros.mounts import Mounts
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.robot.mounts import Mounts
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -28,7 +28,7 @@ def test_mean_and_covariance_recover_a_known_spread_about_the_site_axes(seed):
     rng = np.random.default_rng(seed)
     centre, half = random_pose(rng), rng.normal(0, (0.5, 0.1, 0.2, 0.01, 0.02, 0.2), (20, 6))
     offsets = np.vstack([half, -half])
-    mean, covariance = poses.mean_and_covariance(poses.moved(centre, offsets))
+    mean, covariance = poses.mean_and_covariance(np.array([poses.moved(centre, offset) for offset in offsets]))
     np.testing.assert_allclose(mean, centre, atol=1e-9)
     np.testing.assert_allclose(covariance, np.cov(offsets.T), atol=1e-9)
 
@@ -38,7 +38,7 @@ def test_carried_covariance_matches_carried_samples(seed):
     rng = np.random.default_rng(seed)
     camera, mount, offsets = random_pose(rng), random_pose(rng), rng.normal(0, 1e-4, (30, 6))
     base, covariance = poses.carry(camera, offsets.T @ offsets, mount)
-    moved = poses.difference(poses.moved(camera, offsets) @ mount, base)
+    moved = poses.difference(np.array([poses.moved(camera, offset) for offset in offsets]) @ mount, base)
     np.testing.assert_allclose(covariance, moved.T @ moved, atol=0.01 * np.abs(covariance).max())
 
 
@@ -63,13 +63,13 @@ def transform(parent, child, pose):
 def test_mounts_chain_through_a_common_parent(seed):
     rng = np.random.default_rng(seed)
     base, mast, lens = (random_pose(rng) for _ in range(3))
-    mounts = Mounts()
+    mounts = Mounts("base_link")
     mounts.add([transform("mast", "lens", lens), transform("/foot", "base", base), transform("foot", "mast", mast)])
-    np.testing.assert_allclose(mast @ lens @ mounts.camera_from_base("lens", "base"), base, atol=1e-9)
+    np.testing.assert_allclose(mast @ lens @ mounts.camera_from("lens", "base"), base, atol=1e-9)
 
 
 def test_frames_that_are_not_joined_have_no_mount_even_in_a_loop():
-    mounts = Mounts()
+    mounts = Mounts("base_link")
     mounts.add([transform("a", "lens", np.eye(4)), transform("lens", "a", np.eye(4))])
     with pytest.raises(BimlocError, match="no mount"):
-        mounts.camera_from_base("lens", "base")
+        mounts.camera_from("lens", "base")
