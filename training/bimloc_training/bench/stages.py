@@ -25,7 +25,8 @@ from bimloc_training.demo.walks import CAMERA, drifting, random_walk, render_wal
 from bimloc_training.model.importer import import_model
 from bimloc_training.posenet.trainer import FEWEST_VIEWS, train_site
 from bimloc_training.render.random_building import random_building
-from bimloc_training.render.renderer import render_site
+from bimloc_training.render.renderer import draw_poses, render_site
+from bimloc_training.render.sight import Sight
 from bimloc_training.render.styles import FURNISHED, RANDOMISED, Style
 from bimloc_training.structure.network import make_trunk
 
@@ -104,17 +105,14 @@ def _time_node(localizer: Localizer, images: list[np.ndarray], camera: Camera, b
 
 
 def _time_training(site: Site, folder: Path) -> dict[str, float]:
-    """Milliseconds for each image. Blender's start is left out by taking the difference of two runs."""
-
     def render_ms(style: Style, count: int) -> float:
-        views = random_walk(site.building, count, np.random.default_rng(0))
-        once, twice = (
-            seconds_for(render_walk, site, folder / f"{count}-{n}", np.tile(views, (n, 1, 1)), style, CAMERA, untracked)
-            for n in (1, 2)
+        """For each finished image, Blender's start included."""
+        views = draw_poses(site, Sight(site.building), None, count, seed=0)
+        return round(
+            1000 * seconds_for(render_walk, site, folder / style.name, views, style, CAMERA, untracked) / count, 1
         )
-        return round(1000 * (twice - once) / count, 1)
 
-    traced_ms, randomised_ms = render_ms(FURNISHED, 16), render_ms(RANDOMISED, 160)
+    traced_ms, randomised_ms = render_ms(FURNISHED, 40), render_ms(RANDOMISED, 800)
     dataset = render_site(site, CAMERA, views=2 * FEWEST_VIEWS)
     with torch.inference_mode():
         trunk, image = make_trunk(), torch.zeros(1, 3, *IMAGE_SIZE[::-1])
