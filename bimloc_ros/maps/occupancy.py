@@ -19,7 +19,7 @@ from bimloc_ros.site import Site
 OCCUPIED, UNKNOWN, FREE = 0, 205, 254
 MAX_CELLS = 120_000_000
 _SOLID = (Surface.WALL, Surface.WINDOW, Surface.STAIR, Surface.FURNITURE, Surface.CEILING, Surface.FLOOR)
-_MARGIN_M = 1.5
+_MARGIN_M = 2.5  # Walls are drawn this far from a place, which reaches behind a row of desks.
 _REACH_M = 3 * PLACE_SPACING_M  # From the nearest place into a corner or a doorway.
 _STEP_M = 0.08  # The floor may lie this far off the nearest place.
 _FRACTION_BITS = 6
