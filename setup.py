@@ -15,7 +15,7 @@ setup(
     package_data={
         "bimloc_ros.evaluation": ["report.html"],
         "bimloc_training.demo": ["loopback.xml"],
-        "bimloc_training.structure": ["head.safetensors"],
+        "bimloc_training.structure": ["learnt.safetensors"],
     },
     install_requires=[
         "jinja2>=3",

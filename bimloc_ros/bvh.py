@@ -28,7 +28,7 @@ def build(lows: np.ndarray, highs: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
             spans[node, 0], spans[node, 1] = made, -1
             made += 2
         node += 1
-    return boxes[:made].copy(), spans[:made].copy(), order
+    return boxes[:made] + _SLACK * np.array([-1, -1, -1, 1, 1, 1]), spans[:made].copy(), order
 
 
 @njit(cache=True, nogil=True)
@@ -80,13 +80,12 @@ def _area(box: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _entry(boxes: np.ndarray, node: int, origin: tuple, slowness: tuple) -> float:
-    """Where the ray enters the node's box, or infinity."""
-    near, far = 0.0, np.inf
+def _entry(boxes: np.ndarray, node: int, origin: tuple, slowness: tuple, sides: tuple, far: float) -> float:
+    """Where the ray enters the node's box before `far`, or infinity. `sides` are the columns in its order."""
+    near = 0.0
     for axis in range(3):
-        first = (boxes[node, axis] - _SLACK - origin[axis]) * slowness[axis]
-        second = (boxes[node, axis + 3] + _SLACK - origin[axis]) * slowness[axis]
-        near, far = max(near, min(first, second)), min(far, max(first, second))
+        near = max(near, (boxes[node, sides[axis]] - origin[axis]) * slowness[axis])
+        far = min(far, (boxes[node, sides[axis + 3]] - origin[axis]) * slowness[axis])
     return near if near <= far else np.inf
 
 
@@ -115,25 +114,29 @@ def cast(tree: tuple, origins: np.ndarray, directions: np.ndarray) -> tuple[np.n
     """
     boxes, spans, order, triangles = tree
     distances, faces = np.full(len(origins), np.inf), np.full(len(origins), -1)
-    waiting, entries = np.empty(len(boxes) + 1, np.int64), np.empty(len(boxes) + 1)
+    # Unsigned indices spare each look-up the test for a negative one.
+    waiting, entries, one = np.empty(len(boxes) + 1, np.uint64), np.empty(len(boxes) + 1), np.uint64(1)
     for ray in range(len(origins)):
         origin = origins[ray, 0], origins[ray, 1], origins[ray, 2]
         dx, dy, dz = directions[ray, 0], directions[ray, 1], directions[ray, 2]
         slowness = 1 / (dx + 1e-30), 1 / (dy + 1e-30), 1 / (dz + 1e-30)
-        waiting[0], entries[0], depth, nearest = 0, 0.0, 1, np.inf
+        x, y, z = 3 * (slowness[0] < 0), 3 * (slowness[1] < 0), 3 * (slowness[2] < 0)
+        sides = np.uint8(x), np.uint8(1 + y), np.uint8(2 + z), np.uint8(3 - x), np.uint8(4 - y), np.uint8(5 - z)
+        waiting[0], entries[0], depth, nearest = 0, 0.0, one, np.inf
         while depth:
-            depth -= 1
-            if entries[depth] >= nearest:
-                continue
-            start, size = spans[waiting[depth], 0], spans[waiting[depth], 1]
-            for position in range(start, start + size):
-                distance = _meet(triangles, order[position], origin, dx, dy, dz)
+            depth -= one
+            node, entry = waiting[depth], entries[depth]
+            while entry < nearest and spans[node, 1] < 0:
+                first = np.uint64(spans[node, 0])
+                left = _entry(boxes, first, origin, slowness, sides, nearest)
+                right = _entry(boxes, first + one, origin, slowness, sides, nearest)
+                node, entry = first + np.uint64(right < left), min(left, right)
+                waiting[depth], entries[depth] = first + np.uint64(right >= left), max(left, right)
+                depth += np.uint64(max(left, right) < nearest)
+            for position in range(spans[node, 1] if entry < nearest else 0):
+                face = np.uint64(order[np.uint64(spans[node, 0] + position)])
+                distance = _meet(triangles, face, origin, dx, dy, dz)
                 if distance < nearest:
-                    nearest, faces[ray] = distance, order[position]
-            if size < 0:
-                left, right = _entry(boxes, start, origin, slowness), _entry(boxes, start + 1, origin, slowness)
-                waiting[depth], entries[depth] = start + (left < right), max(left, right)
-                waiting[depth + 1], entries[depth + 1] = start + (left >= right), min(left, right)
-                depth += 2
+                    nearest, faces[ray] = distance, face
         distances[ray] = nearest
     return distances, faces

@@ -46,10 +46,8 @@ def print_building(building: "Building", notes: Iterable[str], lookalike_shares:
     headings = "Elevation (m)", "Area (m²)", "Places", *(["Looks alike"] if lookalike_shares else [])
     table = Table("Storey", *(Column(name, justify="right") for name in headings))
     for index, storey in enumerate(building.storeys):
-        places, alike = (
-            (building.place_storeys == index).sum(),
-            [f"{share:.0%}" for share in lookalike_shares[index:][:1]],
-        )
+        places = (building.place_storeys == index).sum()
+        alike = [f"{lookalike_shares[index]:.0%}"] if lookalike_shares else []
         table.add_row(Text(storey.name), f"{storey.elevation_m:.3f}", f"{storey.area_m2:,.1f}", f"{places:,}", *alike)
     Console().print(table)
     for note in notes:
@@ -62,7 +60,7 @@ def print_summary(summary: Mapping[str, object]) -> None:
 
 
 def print_summaries(summaries: Mapping[str, Mapping[str, object]], title: str = "") -> None:
-    table = Table(title, *(Column(name.replace("_", " "), justify="right") for name in summaries))
+    table = Table("", *(Column(name.replace("_", " "), justify="right") for name in summaries), title=title)
     for row in dict.fromkeys(row for summary in summaries.values() for row in summary):
         values = (summary.get(row) for summary in summaries.values())
         table.add_row(row.replace("_", " "), *("–" if value is None else str(value) for value in values))

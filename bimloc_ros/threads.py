@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,9 +21,9 @@ def split_over_cores(count: int) -> list[slice]:
 
 
 @contextmanager
-def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[Iterator[U]]:
-    """The results in order, from a thread for each core. Leaving the block drops what has not started."""
-    pool = ThreadPoolExecutor(cores())
+def in_parallel(work: Callable[[T], U], items: Iterable[T], pool: Executor | None = None) -> Iterator[Iterator[U]]:
+    """The results in order, from `pool` or a thread for each core. Leaving the block drops what has not started."""
+    pool = pool or ThreadPoolExecutor(cores())
     try:
         yield pool.map(work, items)
     finally:
@@ -30,5 +31,11 @@ def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[Iterator
 
 
 def map_on_cores(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    with in_parallel(work, items) as results:
-        return list(results)
+    """For brief work, on threads that are kept. `work` must not call this again."""
+    return list(_kept_pool(os.getpid()).map(work, items))
+
+
+@cache
+def _kept_pool(_process: int) -> ThreadPoolExecutor:
+    """A forked process needs its own."""
+    return ThreadPoolExecutor(cores())

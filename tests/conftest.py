@@ -8,6 +8,7 @@ import tiny_site
 from bimloc_ros.site import Site
 from bimloc_training.build import build_site
 from bimloc_training.demo.sample_building import write_sample_building
+from bimloc_training.render.renderer import render_site
 from shared_data import shared
 from turn import Turn
 
@@ -25,6 +26,13 @@ def model(tmp_path_factory):
 @pytest.fixture
 def bare_site(model, tmp_path):
     return build_site(model, tmp_path / "site")
+
+
+@pytest.fixture(scope="session")
+def rendered(model, tmp_path_factory):
+    site = build_site(model, tmp_path_factory.mktemp("rendered") / "site")
+    render_site(site, tiny_site.CAMERA, route=tiny_site.ROUTE, views=100)
+    return site
 
 
 @pytest.fixture(scope="session")
@@ -58,5 +66,5 @@ def rooms_copy(rooms, tmp_path):
 def pytest_collection_modifyitems(items):
     """Tests that share a costly fixture go to the same worker."""
     for item in items:
-        group = "trained" if "trained" in item.fixturenames else "rooms" if "rooms" in item.fixturenames else None
+        group = next((name for name in ("trained", "rooms", "rendered") if name in item.fixturenames), None)
         item.add_marker(pytest.mark.xdist_group(group or item.module.__name__))

@@ -29,10 +29,7 @@ def half_precision_on_the_cpu(network):
 
 @pytest.mark.parametrize("name", ["onnxruntime", "torch", "half", pytest.param("tensorrt", marks=needs_gpu)])
 def test_backends_agree_and_keep_their_dropout(trained, network, name):
-    reference, other = (
-        PoseNet(trained.site.posenet, "onnxruntime"),
-        PoseNet(trained.site.posenet, "onnxruntime"),
-    )
+    reference, other = (PoseNet(trained.site.posenet, "onnxruntime") for _ in range(2))
     other.backend = half_precision_on_the_cpu(network) if name == "half" else open_backend(network, name)
     image = read_image(trained.photos[3])
     expected, found = reference.estimate(image, trained.camera), other.estimate(image, trained.camera)

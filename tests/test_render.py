@@ -32,7 +32,7 @@ SMALL = CAMERA.resized(160, 120)
 def one_view(site, style):
     recipe = Recipe(style=style, views=1, views_per_shard=1, seed=0, source_camera=SMALL, camera=SMALL, route=None)
     dataset = render_dataset(site, site.renders / style, recipe, untracked, ROUTE[3:4])
-    return dataset, next(dataset.all_views())
+    return dataset, next(dataset.views(0, np.random.default_rng(0)))
 
 
 def test_blender_agrees_with_ray_casting_to_the_pixel(bare_site):
@@ -104,7 +104,7 @@ def test_a_killed_render_resumes_and_other_renders_are_not_dropped_unasked(bare_
     assert dataset.missing_shards()
     assert "unfinished" in bimloc("train", bare_site.folder).stderr
     succeed(*arguments)
-    assert sum(1 for _ in dataset.all_views()) == 100
+    assert len(dataset.images()) == 100
     assert dataset.contact_sheet.exists()
     with pytest.raises(BimlocError, match="--replace"):
         render_site(bare_site, CAMERA, views=50)

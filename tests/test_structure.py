@@ -18,11 +18,11 @@ from bimloc_ros.localizer import Localizer
 from bimloc_ros.photos import Photo, locate_photos
 from bimloc_ros.pose_table import read_pose_table
 from bimloc_ros.robot.odometry import Odometry
-from bimloc_ros.structure.edges import visible_edges
 from bimloc_ros.structure.history import Frame, History
 from bimloc_ros.structure.index import Index, Shell
 from bimloc_ros.structure.lines import Lines, unit
 from bimloc_ros.structure.matcher import Matcher
+from bimloc_ros.structure.model_edges import visible_edges
 from bimloc_ros.structure.observer import Observation, level_from_up
 from bimloc_ros.structure.prediction import CLASSES, MAP_SIZE, Prediction, view_camera
 from bimloc_ros.structure.verdict import judge
@@ -46,7 +46,7 @@ class Oracle:
         classes, normals = np.eye(CLASSES)[self.shell.classes[hits.faces]], hits.normals @ pose[:3, :3]
         depths, errors = np.log(hits.distances.clip(max=50) / pose[2, 3]).reshape(shape), np.full(shape, 0.06)
         prediction = Prediction(camera, classes.reshape(*shape, -1), normals.reshape(*shape, 3), errors, depths, errors)
-        points, directions = visible_edges(self.shell, camera, pose)
+        points, directions = visible_edges(self.shell, camera, pose, camera.size)
         rays = unit((points - pose[:3, 3]) @ pose[:3, :3])
         lines = Lines(unit(np.cross(rays, directions @ pose[:3, :3])), rays, np.full(len(rays), 0.03))
         return Observation(prediction, lines, level_from_up(pose[2, :3]), pose[2, 3])

@@ -2,7 +2,6 @@ import shutil
 import subprocess
 import sys
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,23 +10,17 @@ from scipy.spatial.transform import Rotation
 
 from bimloc_ros import poses
 from bimloc_ros.calibration import CHI2_95, squared_mahalanobis
-from bimloc_ros.console import untracked
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.localizer import Localizer
-from bimloc_ros.pose_table import write_pose_table
 from bimloc_ros.site import Site, read_arrays
-from bimloc_training.demo.walks import walk
-from bimloc_training.paper.regressor import Regressor, measure
 from bimloc_training.posenet.calibrating import fit_widening
 from bimloc_training.posenet.googlenet import PaperNetwork, beta_loss
 from bimloc_training.posenet.network import Targets
 from bimloc_training.posenet.trainer import train_site
-from bimloc_training.records import records
 from bimloc_training.render.dataset import find_dataset
 from bimloc_training.render.renderer import render_site
-from bimloc_training.structure.tune import tune_site
 from bimloc_training.trunks import bare_googlenet
-from tiny_site import CAMERA, ROUTE, blotches, write_camera
+from tiny_site import CAMERA, ROUTE, as_photo_set, blotches, copy_of
 
 
 def test_the_beta_loss_takes_q_and_minus_q_alike():
@@ -38,10 +31,8 @@ def test_the_beta_loss_takes_q_and_minus_q_alike():
 
 
 def test_the_mean_takes_q_and_minus_q_alike(monkeypatch):
-    network, rotation = (
-        PaperNetwork(bare_googlenet(), torch.zeros(1, 240, 320), 1, 500),
-        Rotation.from_rotvec([1, -2, 0.5]),
-    )
+    network = PaperNetwork(bare_googlenet(), torch.zeros(1, 240, 320), 1, 500)
+    rotation = Rotation.from_rotvec([1, -2, 0.5])
     rows = np.hstack([np.zeros((4, 3)), np.outer([1, -1, 0.5, -2], rotation.as_quat())])
     monkeypatch.setattr(network, "_regress", lambda *_: torch.tensor(rows, dtype=torch.float32))
     samples, _ = network.sample([torch.zeros(1, 1024, 7, 7)], None, None)
@@ -61,19 +52,6 @@ def test_a_fitted_widening_covers_new_errors():
         assert 0.92 < np.mean(radii <= CHI2_95) < 0.99
 
 
-@pytest.fixture(scope="module")
-def rendered(model, tmp_path_factory):
-    from bimloc_training.build import build_site
-
-    site = build_site(model, tmp_path_factory.mktemp("rendered") / "site")
-    render_site(site, CAMERA, route=ROUTE, views=100)
-    return site
-
-
-def copy_of(site, folder):
-    return Site.open(shutil.copytree(site.folder, folder))
-
-
 def stopping_in(stage):
     def track(items, description, total):
         for number, item in enumerate(items):
@@ -88,7 +66,7 @@ def test_interrupted_training_resumes_to_the_same_network(rendered, tmp_path):
     whole, broken = copy_of(rendered, tmp_path / "whole"), copy_of(rendered, tmp_path / "broken")
     options = {"preset": "mobile", "kind": "colour", "epochs": 3}
     result = train_site(whole, **options)
-    for stage in ("Computing training", "Epoch 2"):
+    for stage in ("Making training", "Epoch 2"):
         with pytest.raises(KeyboardInterrupt):
             train_site(broken, **options, track=stopping_in(stage))
         assert not broken.posenet.exists()
@@ -158,55 +136,12 @@ def test_shares_rendered_apart_merge_into_the_same_dataset(rendered, tmp_path):
 
 
 def test_two_ranks_under_torchrun_train_on_photos(rendered, tmp_path):
-    site, views = copy_of(rendered, tmp_path / "site"), list(find_dataset(rendered, None).all_views())
-    names = [f"{number % 100}.jpg" for number in range(130)]
-    for name, view in zip(names, views, strict=False):
-        cv2.imwrite(str(tmp_path / name), view.image)
-    write_pose_table(tmp_path / "poses.csv", names, names, np.array([view.pose for view in 2 * views][:130]))
-    options = [
-        "--photos",
-        tmp_path,
-        "--camera",
-        write_camera(tmp_path / "lens.yaml"),
-        "--preset",
-        "mobile",
-        "--epochs",
-        "2",
-    ]
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    printed = subprocess.check_output([*torchrun, "-m", "bimloc_ros", "train", site.folder, *options], text=True)
+    site, dataset = copy_of(rendered, tmp_path / "site"), find_dataset(rendered, None)
+    options = ["--photos", as_photo_set(dataset, 130, tmp_path), "--preset", "mobile", "--epochs", "2"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [*torchrun, "--nproc-per-node=2", "-m", "bimloc_ros", "train", site.folder, *options]
+    printed = subprocess.check_output(command, text=True)
     assert printed.count("Curves: ") == 1
     checkpoint = load_file(next(site.training.glob("mobile-photos-*/*.safetensors")))
     assert checkpoint["0/step"] == 2  # Each epoch's two batches were shared out.
-    assert Localizer(site.folder, estimator="posenet").update(views[0].image).pose is not None
-
-
-def test_tuning_changes_only_the_structure_head(rendered, tmp_path):
-    site = copy_of(rendered, tmp_path / "site")
-    assert tune_site(site, None, None, 32, 1, None, untracked).exists()
-    changed = {
-        path.name
-        for path in site.structure.iterdir()
-        if path.suffix == ".onnx" and path.read_bytes() != (rendered.structure / path.name).read_bytes()
-    }
-    assert changed == {"head.onnx"}
-    view = next(find_dataset(site, None).all_views())
-    assert Localizer(site.folder).update(view.image, CAMERA).pose is not None
-
-
-def test_the_papers_head_learns_and_its_samples_scatter(tmp_path):
-    rng, truths = np.random.default_rng(0), walk(40)
-    maps = truths.reshape(40, 16) @ rng.normal(size=(16, 32))
-    fields = {"pose": truths, "points": np.zeros(40), "in_site": np.ones(40, bool)}
-    views = records({"input": np.tile(maps[..., None, None], (7, 7)), **fields})
-    regressor = Regressor(views, CAMERA, 120, 200, tmp_path)
-    sampled = measure(regressor.samples(views), truths, with_uncertainty=True)
-    assert sampled["median_m"] < 1 and -1 < sampled["r_each_other"] < 1
-    assert measure(regressor.nearest_neighbours(views), truths)["median_m"] == 0
+    assert Localizer(site.folder, estimator="posenet").update(blotches()).pose is not None

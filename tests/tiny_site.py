@@ -1,6 +1,7 @@
 """The `bimloc` command, and a site that is small enough to render and train in a test."""
 
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -46,6 +47,22 @@ def write_camera(path):
     return path
 
 
+def copy_of(site, folder):
+    return Site.open(shutil.copytree(site.folder, folder))
+
+
+def as_photo_set(dataset, count, folder):
+    """The dataset's first views as JPEG files, over again if it has too few."""
+    images = dataset.images()
+    rows = np.arange(count) % len(images)
+    names = [f"{row}.jpg" for row in rows]
+    for name, row in zip(names, rows, strict=True):
+        cv2.imwrite(str(folder / name), images[row][..., ::-1])
+    write_pose_table(folder / "poses.csv", names, names, dataset.poses[rows])
+    dataset.recipe.camera.save(folder / "camera.yaml")
+    return folder
+
+
 @dataclass
 class Trained:
     site: Site
@@ -68,8 +85,7 @@ def make(model, folder):
     (site.posenet / "posenet.json").write_text(json.dumps(spec))
     recipe = find_dataset(site, None).recipe.model_copy(update={"views": len(ROUTE), "views_per_shard": 2, "seed": 7})
     photos = [folder / f"{number}.png" for number in range(len(ROUTE))]
-    for path, view in zip(
-        photos, render_dataset(site, folder / "walk", recipe, untracked, ROUTE).all_views(), strict=True
-    ):
-        cv2.imwrite(str(path), view.image[..., ::-1])
+    images = render_dataset(site, folder / "walk", recipe, untracked, ROUTE).images()
+    for path, image in zip(photos, images, strict=True):
+        cv2.imwrite(str(path), image[..., ::-1])
     return Trained(site, folder, photos, ROUTE)

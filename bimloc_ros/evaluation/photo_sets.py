@@ -11,6 +11,8 @@ from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.evaluation.trajectory import pose_in, read_tum, rows_of, time_in
+from bimloc_ros.lens import Lens
+from bimloc_ros.photos import Photo
 from bimloc_ros.pose_table import PoseTable, read_lines, read_pose_table
 from bimloc_ros.robot.odometry import pose_at
 
@@ -23,6 +25,11 @@ class PhotoSet:
     camera: Camera | None
     odometry: PoseTable | None = None
     times_s: tuple[float, ...] = ()
+
+    def posed(self, camera: Camera | None) -> tuple[list[Photo], np.ndarray]:
+        """The photos whose poses are known, and those poses. `camera` overrides the set's."""
+        known, lens = np.flatnonzero(np.isfinite(self.truth.poses).all(axis=(1, 2))), Lens(camera or self.camera)
+        return [Photo.file(self.truth.images[row], lens) for row in known], self.truth.poses[known]
 
 
 def read_photo_set(path: Path, split: str = "test") -> PhotoSet:

@@ -7,8 +7,8 @@ from bimloc_ros.building import Building
 from bimloc_ros.camera import Camera
 from bimloc_ros.estimate import Estimate
 from bimloc_ros.preprocessing import warp_between
-from bimloc_ros.structure.edges import visible_edges
 from bimloc_ros.structure.index import Shell
+from bimloc_ros.structure.model_edges import visible_edges
 
 _SIDE_PX = 640
 _SCAN_PX = 5
@@ -28,7 +28,7 @@ class Overlay:
         picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
         if (pose := estimate.pose) is None:
             return picture
-        points, directions = visible_edges(self._shell, view.resized(*(size // _SCAN_PX).tolist()), pose)
+        points, directions = visible_edges(self._shell, view, pose, tuple((size // _SCAN_PX).tolist()))
         points, directions = (points - pose[:3, 3]) @ pose[:3, :3], directions @ pose[:3, :3]
         half = directions * points[:, 2:] * 0.75 * _SCAN_PX / view.fx
         ends = np.stack([points - half, points + half], axis=1) @ view.matrix.T

@@ -11,6 +11,7 @@ from bimloc_ros.errors import BimlocError
 from bimloc_ros.robot.tracker import Fix
 from bimloc_ros.site import Site
 
+UNSURE = "no answer is accepted yet"
 _SURE_WITHIN_DEG = 10.0  # Standard deviation. slam_toolbox matches within about twice this.
 _SAME_IMAGE = (1.0, 30.0)  # Metres and degrees within which single images make the same error.
 _SAME_FRAMES = (2.0, 180.0)  # The same for answers that share their earlier frames.
@@ -37,7 +38,7 @@ class Seeding:
     def objection(self, fix: Fix) -> str | None:
         base, building = fix.base, self._building
         if not base.accepted or base.covariance is None or fix.estimate.pose is None:
-            return "no answer is accepted yet"
+            return UNSURE
         # Consumers ignore z, so a right pose upstairs would seed the downstairs map.
         if not self._is_told:
             return "the site has several storeys; set the parameter `storey` to that of the robot's map"

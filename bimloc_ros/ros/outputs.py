@@ -10,13 +10,11 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from bimloc_ros.pictures.overlay import Overlay
-from bimloc_ros.robot.consumers import Repeats, Seeding, covering_diagonal
+from bimloc_ros.robot.consumers import UNSURE, Repeats, Seeding, covering_diagonal
 from bimloc_ros.robot.tracker import Fix
 from bimloc_ros.ros.messages import pose_message, uncertain_pose_message
 from bimloc_ros.ros.settings import Settings
 from bimloc_ros.site import Site
-
-_UNSURE = "no answer is accepted yet"
 
 
 class Outputs:
@@ -31,7 +29,7 @@ class Outputs:
         self.arm()
 
     def arm(self) -> None:
-        self.withheld: str | None = _UNSURE  # Why initialpose has not been sent.
+        self.withheld: str | None = UNSURE  # Why initialpose has not been sent.
         self._repeats = Repeats()
 
     def publish(self, stamp: Time, fix: Fix | None) -> None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from bimloc_ros import poses
+from bimloc_ros import bvh, poses
 from bimloc_ros.structure.history import Rig
 from bimloc_ros.structure.index import Shell
 from bimloc_ros.structure.likelihood import NORMAL, WINDOW, normal_term, pixel_maps, surface_term
+from bimloc_ros.structure.model_edges import dot
+from bimloc_ros.structure.prediction import CHANNELS, MAP_SIZE
 
 _RAYS = 1800  # Over all frames.
 _FIRST_STEPS = np.array([0.12, 0.12, 0.06, math.radians(1.5)])
@@ -33,12 +35,9 @@ class Comparison:
         self._heights_m = np.array([frame.observation.height_m for frame in rig.frames])
         # An even spread of pixels that lines up with no row or column, so that edges are sampled finely.
         count = min(700, _RAYS // len(predictions))
-        pixels = (
-            np.outer(np.arange(count) + 0.5, (1 / count, 0.6180339887)) % 1 * (np.array(self._maps.shape[2:0:-1]) - 1)
-        )
-        rays = np.dstack(
-            [(pixels - self._lenses[:, None, 2:]) / self._lenses[:, None, :2], np.ones((len(predictions), count))]
-        )
+        spread = np.outer(np.arange(count) + 0.5, (1 / count, 0.6180339887)) % 1
+        slopes = (spread * (np.array(MAP_SIZE) - 1) - self._lenses[:, None, 2:]) / self._lenses[:, None, :2]
+        rays = np.dstack([slopes, np.ones(slopes.shape[:2])])
         self._directions = rays @ rig.rig_from_cameras[:, :3, :3].transpose(0, 2, 1)
 
     def start(self, floor_point: np.ndarray, heading_rad: float) -> Fit:
@@ -57,59 +56,62 @@ class Comparison:
 
     def _problem(self, site_from_rig: np.ndarray, floor_m: float) -> tuple:
         """The model's points, normals and classes in the rig's frame, with all else that a score needs."""
-        cameras, rotation, shape = self._rig.rig_from_cameras, site_from_rig[:3, :3], self._directions.shape
-        origins = np.repeat(poses.position_of(site_from_rig @ cameras), shape[1], axis=0)
-        hits = self._shell.rays.hits(origins, self._directions.reshape(-1, 3) @ rotation.T)
-        points = cameras[:, None, :3, 3] + self._directions * np.minimum(hits.distances, _OUTSIDE_M).reshape(
-            *shape[:2], 1
-        )
-        classes = np.where(hits.faces < 0, WINDOW, self._shell.classes[hits.faces]).reshape(shape[:2]).astype(np.int64)
-        raised_m = site_from_rig[2, 3] - floor_m - self._heights_m[-1]
-        model = points, (hits.normals @ rotation).reshape(shape), classes
-        return (
-            model,
-            (cameras, self._lenses, self._maps, self._heights_m, self._rig.weights),
-            raised_m,
-            self._height_spread_m,
-        )
+        cameras = self._rig.rig_from_cameras
+        model = _render(self._shell.model, site_from_rig, cameras, self._directions)
+        frames = cameras, self._lenses, self._maps, self._heights_m, self._rig.weights
+        return model, frames, site_from_rig[2, 3] - floor_m - self._heights_m[-1], self._height_spread_m
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _render(model: tuple, site_from_rig: np.ndarray, cameras: np.ndarray, directions: np.ndarray) -> tuple:
+    tree, face_normals, face_classes = model
+    origins, ways, normals = np.empty_like(directions), np.empty_like(directions), np.empty_like(directions)
+    for frame, ray in np.ndindex(directions.shape[:2]):
+        for axis in range(3):
+            origins[frame, ray, axis] = dot(site_from_rig[axis], cameras[frame, :, 3]) + site_from_rig[axis, 3]
+            ways[frame, ray, axis] = dot(site_from_rig[axis], directions[frame, ray])
+    distances, faces = bvh.cast(tree, origins.reshape(-1, 3), ways.reshape(-1, 3))
+    points, classes = np.empty_like(directions), np.empty(directions.shape[:2], np.int64)
+    for hit, (frame, ray) in enumerate(np.ndindex(directions.shape[:2])):
+        normal, distance = face_normals[faces[hit]], min(distances[hit], _OUTSIDE_M)
+        facing = -np.sign(dot(normal, ways[frame, ray]))
+        for axis in range(3):
+            points[frame, ray, axis] = cameras[frame, axis, 3] + directions[frame, ray, axis] * distance
+            normals[frame, ray, axis] = facing * dot(normal, site_from_rig[:, axis])
+        classes[frame, ray] = WINDOW if faces[hit] < 0 else face_classes[faces[hit]]
+    return points, normals, classes
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _frame_scores(problem: tuple, move: np.ndarray) -> np.ndarray:
     (points, normals, classes), (cameras, lenses, maps, heights_m, _), raised_m, height_spread_m = problem
     cos, sin = math.cos(move[3]), math.sin(move[3])
-    scores, pixel = np.zeros(len(cameras)), np.empty(maps.shape[3], np.float32)
+    scores, pixel, one = np.zeros(len(cameras)), np.empty(CHANNELS, np.float32), np.uint32(1)
     for frame in range(len(cameras)):
-        c = cameras[frame].copy()
-        c[0], c[1] = (
-            cos * cameras[frame, 0] - sin * cameras[frame, 1],
-            sin * cameras[frame, 0] + cos * cameras[frame, 1],
-        )
+        c, image = cameras[frame].copy(), maps[frame]
+        c[0] = cos * cameras[frame, 0] - sin * cameras[frame, 1]
+        c[1] = sin * cameras[frame, 0] + cos * cameras[frame, 1]
         c[:3, 3] += move[:3]
+        right, down, ahead = (c[0, 0], c[1, 0], c[2, 0]), (c[0, 1], c[1, 1], c[2, 1]), (c[0, 2], c[1, 2], c[2, 2])
         fx, fy, cx, cy = lenses[frame]
-        height_m = max(heights_m[frame] + raised_m + move[2], 0.05)
+        height_m, total = max(heights_m[frame] + raised_m + move[2], 0.05), 0.0
         for ray in range(points.shape[1]):
-            x, y, z = points[frame, ray, 0] - c[0, 3], points[frame, ray, 1] - c[1, 3], points[frame, ray, 2] - c[2, 3]
-            depth = max(c[0, 2] * x + c[1, 2] * y + c[2, 2] * z, 0.02)
-            u = min(max(fx * (c[0, 0] * x + c[1, 0] * y + c[2, 0] * z) / depth + cx, 0), maps.shape[2] - 1.001)
-            v = min(max(fy * (c[0, 1] * x + c[1, 1] * y + c[2, 1] * z) / depth + cy, 0), maps.shape[1] - 1.001)
-            left, top = int(u), int(v)
-            across, down = np.float32(u - left), np.float32(v - top)
-            for k in range(len(pixel)):
-                upper = maps[frame, top, left, k] * (1 - across) + maps[frame, top, left + 1, k] * across
-                lower = maps[frame, top + 1, left, k] * (1 - across) + maps[frame, top + 1, left + 1, k] * across
-                pixel[k] = upper + (lower - upper) * down
-            cosine = 0.0
-            for k in range(3):
-                turned = (
-                    c[0, k] * normals[frame, ray, 0]
-                    + c[1, k] * normals[frame, ray, 1]
-                    + c[2, k] * normals[frame, ray, 2]
-                )
-                cosine += turned * pixel[NORMAL + k]
-            scores[frame] += normal_term(pixel, cosine) + surface_term(
-                pixel, classes[frame, ray], math.log(depth / height_m)
-            )
+            at = points[frame, ray, 0] - c[0, 3], points[frame, ray, 1] - c[1, 3], points[frame, ray, 2] - c[2, 3]
+            normal = normals[frame, ray, 0], normals[frame, ray, 1], normals[frame, ray, 2]
+            depth = max(dot(ahead, at), 0.02)
+            u = min(max(fx * dot(right, at) / depth + cx, 0), MAP_SIZE[0] - 1.001)
+            v = min(max(fy * dot(down, at) / depth + cy, 0), MAP_SIZE[1] - 1.001)
+            left, top = np.uint32(u), np.uint32(v)
+            across, below = np.float32(u - left), np.float32(v - top)
+            for k in range(CHANNELS):
+                upper, lower = image[top, left, k], image[top + one, left, k]
+                upper += (image[top, left + one, k] - upper) * across
+                lower += (image[top + one, left + one, k] - lower) * across
+                pixel[k] = upper + (lower - upper) * below
+            predicted = pixel[NORMAL], pixel[NORMAL + 1], pixel[NORMAL + 2]
+            cosine = dot((dot(right, normal), dot(down, normal), dot(ahead, normal)), predicted)
+            total += normal_term(pixel, cosine) + surface_term(pixel, classes[frame, ray], math.log(depth / height_m))
+        scores[frame] = total
     return scores / points.shape[1] - 0.02 * ((raised_m + move[2]) / height_spread_m) ** 2
 
 

@@ -26,6 +26,7 @@ class Shell:
         self.rays, self.classes = Rays(building.triangles[kept]), building.surfaces[kept]
         stairs = self.classes == Surface.STAIR
         self.classes[stairs] = np.where(np.abs(self.rays.normals[stairs, 2]) > 0.7, Surface.FLOOR, Surface.WALL)
+        self.model = self.rays.tree, self.rays.normals, self.classes  # As compiled code takes it.
 
 
 @dataclass(frozen=True)

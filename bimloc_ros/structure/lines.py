@@ -1,6 +1,8 @@
 """Straight edges in an image, and the attitude that they imply."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -8,8 +10,10 @@ import numpy as np
 from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.preprocessing import to_grey, warp_between
+from bimloc_ros.threads import map_on_cores
 
 _WIDTH_PX = 560
+_STRIPS = 2  # Side by side, since the detector uses one core.
 _SHORTEST_PX = 14
 _TILT_PRIOR_RAD = np.radians(3.0)
 
@@ -28,12 +32,17 @@ class Lines:
         sharp = view.resized(max(width, 32), max(round(width * view.height * view.fx / view.fy / view.width), 32))
         # Equalising brings out the faint corners between walls of one colour.
         grey = cv2.createCLAHE(3.0, (4, 4)).apply(warp_between(camera, sharp)(to_grey(image)))
-        found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
-        ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2).astype(float)
+        cuts = np.linspace(0, sharp.width, _STRIPS + 1).astype(int)
+        ends = np.concatenate(map_on_cores(lambda span: _segments(grey, *span), pairwise(cuts)))
         ends = ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > _SHORTEST_PX]
         rays = unit(np.dstack([(ends - (sharp.cx, sharp.cy)) / (sharp.fx, sharp.fy), np.ones(ends.shape[:2])]))
         chords = np.linalg.norm(rays[:, 0] - rays[:, 1], axis=1)
         return cls(unit(np.cross(rays[:, 0], rays[:, 1])), unit(rays.sum(axis=1)), chords / 2)
+
+    @cached_property
+    def ways(self) -> np.ndarray:
+        """(N, 3) along each segment, at its midpoint."""
+        return np.cross(self.normals, self.middles)
 
     def square_up(self, axes: np.ndarray, fixed_tilt: bool) -> tuple[np.ndarray, float]:
         """Turn the rows of `axes` (two along the walls, then up) until the segments point at them.
@@ -53,6 +62,12 @@ class Lines:
             step = np.linalg.solve(weighted @ slopes + prior, tilt_weight * np.cross(axes[2], start) - weighted @ miss)
             axes = axes @ poses.rotation_matrix(step).T
         return axes, 2 * float(inlying[nearest < 2].sum())
+
+
+def _segments(grey: np.ndarray, left: int, right: int) -> np.ndarray:
+    """(N, 2, 2) the ends of those between two columns."""
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey[:, left:right])[0]
+    return np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2) + (left, 0)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bimloc_ros.backends import IMAGE, Backend, Network, open_backend
+from bimloc_ros.backends import IMAGE, Network, open_backend
 from bimloc_ros.camera import Camera
 from bimloc_ros.preprocessing import network_input, warp_between
 from bimloc_ros.site import read_arrays
@@ -27,7 +27,7 @@ class Observation:
 
 class Observer:
     def __init__(self, folder: Path, backend: str) -> None:
-        self.trunk, self._head = (_open(folder, name, backend) for name in (TRUNK, HEAD))
+        self.trunk, self._head = (open_backend(read_network(folder, name), backend) for name in (TRUNK, HEAD))
 
     def observe(self, image: np.ndarray, camera: Camera, height_m: float, up: np.ndarray | None) -> Observation:
         """`up` is in the camera's frame, and is estimated where it is not known."""
@@ -72,6 +72,6 @@ def _snapped(prediction: Prediction, axes: np.ndarray) -> Prediction:
     return replace(prediction, normals=np.where(is_close, directions[cosines.argmax(axis=-1)], prediction.normals))
 
 
-def _open(folder: Path, name: str, backend: str) -> Backend:
+def read_network(folder: Path, name: str) -> Network:
     reference = read_arrays(folder / f"{name}.npz")
-    return open_backend(Network(folder / f"{name}.onnx", {}, reference.pop(IMAGE), reference), backend)
+    return Network(folder / f"{name}.onnx", {}, reference.pop(IMAGE), reference)

@@ -18,6 +18,8 @@ class Proposals:
         self._strengths = rig.weights[made] * [_ACCEPTED if proposal.accepted else _REFUSED for proposal in proposals]
 
     def support(self, site_from_rig: np.ndarray) -> float:
+        if not len(self._strengths):
+            return 0.0
         offsets = poses.difference(self._site_from_rigs, site_from_rig) / _REACH
         return float(self._strengths @ np.exp(-np.square(offsets).sum(axis=1)))
 

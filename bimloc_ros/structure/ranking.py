@@ -58,15 +58,12 @@ class Ranking:
         best, *rivals = refined
         # A candidate that was not refined is granted the best's edges.
         unrefined = [each.score + best.edge_score for each in compared[len(finalists) :]]
-        return refined, best.score - (
-            rivals[0].score if rivals else max(unrefined, default=best.score - HOPELESS * root)
-        )
+        next_score = rivals[0].score if rivals else max(unrefined, default=best.score - HOPELESS * root)
+        return refined, best.score - next_score
 
     def _compared(self, peak: Peak) -> Hypothesis:
-        fit, spread = (
-            self._comparison.improve(self._comparison.start(peak.floor_point, peak.heading_rad), 1),
-            np.zeros((6, 6)),
-        )
+        fit = self._comparison.improve(self._comparison.start(peak.floor_point, peak.heading_rad), 1)
+        spread = np.zeros((6, 6))
         spread[_PLANAR] = peak.spread
         return self._hypothesis(fit.site_from_rig, spread, fit, 0)
 
@@ -78,9 +75,8 @@ class Ranking:
     def _slid(self, start: Hypothesis, slide: Slide) -> Hypothesis:
         moved = slide.best_from(start.fit.site_from_rig)
         site_from_rig, edge_score = align(self._furnished, self._rig, moved, start.spread + self._slack)
-        return self._hypothesis(
-            site_from_rig, start.spread, self._comparison.at(site_from_rig, start.fit.floor_m), edge_score
-        )
+        fit = self._comparison.at(site_from_rig, start.fit.floor_m)
+        return self._hypothesis(site_from_rig, start.spread, fit, edge_score)
 
     def _hypothesis(self, site_from_rig: np.ndarray, spread: np.ndarray, fit: Fit, edge_score: float) -> Hypothesis:
         pose = site_from_rig @ self._rig.rig_from_cameras[-1]

@@ -64,21 +64,15 @@ class Search:
         bearings = np.rint(np.arctan2(rays[:, 1], rays[:, 0]) / STEP_RAD).astype(np.int64).clip(-40, 40)
         columns = bearings.max() - bearings
         tables = _tables(pixels.reshape(len(rays), -1), rays, columns, observation.height_m, CEILINGS_M[self._ceilings])
-        walls, facings = (
-            np.zeros((*table.shape[:-1], -(-table.shape[-1] // _LANES) * _LANES), np.int16) for table in tables
-        )
-        walls[..., : columns.max() + 1], facings[:, : columns.max() + 1] = (np.rint(table * _UNITS) for table in tables)
+        walls, facings = map(_in_lanes, tables)
         fields = self._index.distances, self._index.facings, self._index.uprights, self._place_ceilings
         sums, volume = np.empty(fields[0].shape, np.int16), np.empty(fields[0].shape, np.uint8)
-        parts = split_over_cores(len(sums))
-        best = max(
-            map_on_cores(
-                lambda part: _sweep(
-                    walls, facings, bearings.max() % HEADINGS, *(field[part] for field in fields), sums[part]
-                ),
-                parts,
-            )
-        )
+        parts, leftmost = split_over_cores(len(sums)), bearings.max() % HEADINGS
+
+        def sweep(part: slice) -> int:
+            return _sweep(walls, facings, leftmost, *(field[part] for field in fields), sums[part])
+
+        best = max(map_on_cores(sweep, parts))
         map_on_cores(lambda part: _quantise(sums[part].ravel(), best, volume[part].ravel()), parts)
         return volume
 
@@ -93,26 +87,25 @@ class Search:
         ways = np.exp(1j * STEP_RAD * np.arange(HEADINGS))
         shifts = np.rint(np.outer(offsets[:, :2] @ (1, 1j), ways).view(float) / PLACE_SPACING_M).astype(np.int64)
         turned = (np.arange(HEADINGS) + np.rint(offsets[:, 2:] / STEP_RAD).astype(np.int64)) % HEADINGS
+        frames = list(zip(volumes, weights * SCORE_RANGE / 255, shifts, turned, strict=True))
 
-        def summed(places: np.ndarray) -> np.ndarray:
+        def summed(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The scores of every heading, and of the best."""
             fused, cells = np.zeros((len(places), HEADINGS), np.float32), self._cells[places]
 
-            def add(part: slice) -> None:
-                for volume, weight, shift, turn in zip(
-                    volumes, weights * SCORE_RANGE / 255, shifts, turned, strict=True
-                ):
+            def add(part: slice) -> np.ndarray:
+                for volume, weight, shift, turn in frames:
                     _add_shifted(fused[part], volume, weight, shift.reshape(-1, 2), turn, self._grid, cells[part])
+                return fused[part].max(axis=1)
 
-            map_on_cores(add, split_over_cores(len(places)))
-            return fused
+            return fused, np.concatenate(map_on_cores(add, split_over_cores(len(places))))
 
         chosen, place_scores = self._candidates, np.full(len(self._allowed), -np.inf, np.float32)
         if len(self._deputies) > _PROMISING_BLOCKS:
-            coarse = summed(self._deputies).max(axis=1)
+            _, coarse = summed(self._deputies)
             place_scores[chosen] = coarse[self._blocks]
             chosen = chosen[place_scores[chosen] >= np.partition(coarse, -_PROMISING_BLOCKS)[-_PROMISING_BLOCKS]]
-        fused = summed(chosen)
-        place_scores[chosen] = fused.max(axis=1)
+        fused, place_scores[chosen] = summed(chosen)
         return Fused(self._building.places[chosen], fused, place_scores)
 
     def peak_at(self, site_from_rig: np.ndarray) -> list[Peak]:
@@ -120,6 +113,14 @@ class Search:
         place = self._building.places_under(site_from_rig[:3, 3])
         floor_point, heading = self._building.places[place], math.atan2(site_from_rig[1, 0], site_from_rig[0, 0])
         return [Peak(floor_point, heading, 0, _PROPOSED_SPREAD)] if self._allowed[place] else []
+
+
+def _in_lanes(table: np.ndarray) -> np.ndarray:
+    """In 16 bits, with rows that fill whole vector registers."""
+    count = table.shape[-1]
+    padded = np.zeros((*table.shape[:-1], -(-count // _LANES) * _LANES), np.int16)
+    padded[..., :count] = np.rint(table * _UNITS)
+    return padded
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -215,9 +216,16 @@ def _add_shifted(
     grid: np.ndarray,
     cells: np.ndarray,
 ) -> None:
+    is_in_place, strength = not shifts.any(), np.float32(weight)
     for place in range(len(cells)):
         storey = grid[cells[place, 0]]
+        if is_in_place:
+            scores, sums, turn = volume[storey[cells[place, 1], cells[place, 2]]], fused[place], turned[0]
+            for source, target in ((scores[turn:], sums), (scores[:turn], sums[HEADINGS - turn :])):
+                for heading in range(len(source)):
+                    target[heading] += strength * source[heading]
+            continue
         for heading in range(HEADINGS):
             x, y = cells[place, 1] + shifts[heading, 0], cells[place, 2] + shifts[heading, 1]
             if 0 <= x < storey.shape[0] and 0 <= y < storey.shape[1] and storey[x, y] >= 0:
-                fused[place, heading] += weight * volume[storey[x, y], turned[heading]]
+                fused[place, heading] += strength * volume[storey[x, y], turned[heading]]

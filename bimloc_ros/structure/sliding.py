@@ -11,10 +11,11 @@ from numba import njit
 
 from bimloc_ros import poses
 from bimloc_ros.camera import Camera
-from bimloc_ros.structure.edges import CHANCE, PARALLEL, SCAN_SIZE, visible_edges
+from bimloc_ros.structure.edges import CHANCE, PARALLEL
 from bimloc_ros.structure.history import Rig
 from bimloc_ros.structure.index import Shell
 from bimloc_ros.structure.lines import Lines
+from bimloc_ros.structure.model_edges import dot, visible_edges
 
 _SHIFTS_M = np.linspace(-1, 1, 25)
 _TURNS_RAD = np.radians(np.linspace(-7.5, 7.5, 11))
@@ -34,7 +35,7 @@ class Slide:
     def best_from(self, site_from_rig: np.ndarray) -> np.ndarray:
         rig, rig_from_site = self._rig, np.linalg.inv(site_from_rig)
         views = zip(self._cameras, site_from_rig @ rig.rig_from_cameras, strict=True)
-        edges = [visible_edges(self._shell, camera.resized(*SCAN_SIZE), view) for camera, view in views]
+        edges = [visible_edges(self._shell, camera, view) for camera, view in views]
         step = 1 + sum(len(points) for points, _ in edges) // _POINTS
         scores = np.zeros((len(_TURNS_RAD), len(_SHIFTS_M), len(_SHIFTS_M)))
         for number, (points, directions) in enumerate(edges):
@@ -48,7 +49,7 @@ class Slide:
 
 def _line_map(lines: Lines, camera: Camera) -> np.ndarray:
     """(2, H, W, 3) at each pixel the normal of the longest line nearby: first of the flat ones, then of the steep."""
-    half = np.cross(lines.normals, lines.middles) * lines.half_lengths[:, None]
+    half = lines.ways * lines.half_lengths[:, None]
     ends = np.stack([lines.middles - half, lines.middles + half], axis=1) @ camera.matrix.T
     ends = np.rint(ends[..., :2] / ends[..., 2:]).astype(int).tolist()
     drawn, thickness = np.zeros((2, camera.height, camera.width, 3), np.float32), round(3 * _WIDTH_RAD * camera.fx)
@@ -63,37 +64,37 @@ def _votes(
     points: np.ndarray, directions: np.ndarray, rig_from_camera: np.ndarray, lens: tuple, lines: np.ndarray
 ) -> np.ndarray:
     """(turns, x, y) how many more points lie on a line of their own direction than would by chance."""
-    fx, fy, cx, cy = lens
     scores, c = np.zeros((len(_TURNS_RAD), len(_SHIFTS_M), len(_SHIFTS_M))), rig_from_camera.copy()
-    at, along = np.empty(3), np.empty(3)
     for turn, turn_rad in enumerate(_TURNS_RAD):
         cos, sin = math.cos(turn_rad), math.sin(turn_rad)
-        c[0], c[1] = (
-            cos * rig_from_camera[0] - sin * rig_from_camera[1],
-            sin * rig_from_camera[0] + cos * rig_from_camera[1],
-        )
+        c[0] = cos * rig_from_camera[0] - sin * rig_from_camera[1]
+        c[1] = sin * rig_from_camera[0] + cos * rig_from_camera[1]
         for point in range(len(points)):
-            at[:] = along[:] = 0
-            for axis in range(3):
-                for k in range(3):
-                    at[k] += c[axis, k] * (points[point, axis] - c[axis, 3])
-                    along[k] += c[axis, k] * directions[point, axis]
+            at, along = _unturned(c, points[point] - c[:3, 3]), _unturned(c, directions[point])
             steep = int(abs(at[2] * along[1] - at[1] * along[2]) > abs(at[0] * along[2] - at[2] * along[0]))
-            for i, shift_x in enumerate(_SHIFTS_M):
-                for j, shift_y in enumerate(_SHIFTS_M):
-                    x = at[0] - c[0, 0] * shift_x - c[1, 0] * shift_y
-                    y = at[1] - c[0, 1] * shift_x - c[1, 1] * shift_y
-                    z = max(at[2] - c[0, 2] * shift_x - c[1, 2] * shift_y, 0.01)
-                    u, v = fx * x / z + cx + 0.5, fy * y / z + cy + 0.5
-                    if not (0 <= u < lines.shape[2] and 0 <= v < lines.shape[1]):
-                        continue
-                    a, b, d = (
-                        lines[steep, int(v), int(u), 0],
-                        lines[steep, int(v), int(u), 1],
-                        lines[steep, int(v), int(u), 2],
-                    )
-                    scores[turn, i, j] -= CHANCE / 2
-                    if (a or b) and abs(a * along[0] + b * along[1] + d * along[2]) < PARALLEL:
-                        squared = (a * x + b * y + d * z) ** 2 / (x * x + y * y + z * z)
-                        scores[turn, i, j] += max(0.0, 1 - squared / (1.5 * _WIDTH_RAD) ** 2)
+            _add_votes(scores[turn], at, along, c, lens, lines[steep])
     return scores
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _unturned(pose: np.ndarray, vector: np.ndarray) -> tuple[float, float, float]:
+    return dot(pose[:, 0], vector), dot(pose[:, 1], vector), dot(pose[:, 2], vector)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _add_votes(scores: np.ndarray, at: tuple, along: tuple, pose: np.ndarray, lens: tuple, lines: np.ndarray) -> None:
+    """Those of one point, given in the camera's frame, for every shift of that camera."""
+    (fx, fy, cx, cy), (xx, xy, xz), (yx, yy, yz) = lens, pose[0, :3], pose[1, :3]
+    for i in range(len(_SHIFTS_M)):
+        for j in range(len(_SHIFTS_M)):
+            x, y = at[0] - xx * _SHIFTS_M[i] - yx * _SHIFTS_M[j], at[1] - xy * _SHIFTS_M[i] - yy * _SHIFTS_M[j]
+            z = max(at[2] - xz * _SHIFTS_M[i] - yz * _SHIFTS_M[j], 0.01)
+            u, v = fx * x / z + cx + 0.5, fy * y / z + cy + 0.5
+            if not (0 <= u < lines.shape[1] and 0 <= v < lines.shape[0]):
+                continue
+            row, column = np.uint32(v), np.uint32(u)
+            normal = lines[row, column, 0], lines[row, column, 1], lines[row, column, 2]
+            scores[i, j] -= CHANCE / 2
+            if (normal[0] or normal[1]) and abs(dot(normal, along)) < PARALLEL:
+                squared = dot(normal, (x, y, z)) ** 2 / (x * x + y * y + z * z)
+                scores[i, j] += max(0.0, 1 - squared / (1.5 * _WIDTH_RAD) ** 2)

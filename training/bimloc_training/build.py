@@ -11,7 +11,7 @@ from bimloc_ros.files import staged
 from bimloc_ros.pictures.plan import save_plan
 from bimloc_ros.site import ARRAYS, HAND_HELD_M, MANIFEST, Manifest, NewerSiteError, Site, read_arrays
 from bimloc_ros.structure.index import INDEX
-from bimloc_ros.structure.observer import Observer
+from bimloc_ros.structure.observer import TRUNK, Observer, read_network
 from bimloc_training.locking import LOCK, locked
 from bimloc_training.model.importer import import_model
 from bimloc_training.structure.install import install_structure
@@ -99,7 +99,9 @@ def _complete(site: Site, building: Building, weights: Path | None) -> None:
     """Write whatever is missing or damaged of all that follows from the building."""
     try:
         read_arrays(site.structure / INDEX)
-        is_whole = len({Observer(site.structure, backend).trunk.name for backend in ("int8", "onnxruntime")}) == 2
+        for backend in ("int8", "onnxruntime"):
+            Observer(site.structure, backend)
+        is_whole = read_network(site.structure, TRUNK).int8_path.exists()
     except BimlocError:
         is_whole = False
     if not is_whole:

@@ -28,11 +28,12 @@ from bimloc_training.render.random_building import random_building
 from bimloc_training.render.renderer import draw_poses, render_site
 from bimloc_training.render.sight import Sight
 from bimloc_training.render.styles import FURNISHED, RANDOMISED, Style
-from bimloc_training.structure.network import make_trunk
+from bimloc_training.structure.network import pretrained_trunk
 
 Table = dict[str, dict[str, float]]
 _CAMERAS = Camera.centred(640, 480, 450), Camera.centred(1920, 1080, 1350)
 _RENDERED = Camera.centred(640, 480, 450)
+_FRAMES = 16
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ def _time_building(folder: Path, area_m2: int) -> dict[str, float]:
 
 def _time_locating(folder: Path, backend: str) -> dict[str, float]:
     site, rng = Site.open(folder / "site"), np.random.default_rng(0)
-    truths = random_walk(site.building, 16, rng)
+    truths = random_walk(site.building, _FRAMES, rng)
     renders, odometry = render_walk(site, folder / "walk", truths, RANDOMISED, _RENDERED, untracked), drifting(truths)
     localizer, row = Localizer(site.folder, backend=backend), dict[str, float]()
     localizer.warm_up()
@@ -115,12 +116,12 @@ def _time_training(site: Site, folder: Path) -> dict[str, float]:
     traced_ms, randomised_ms = render_ms(FURNISHED, 40), render_ms(RANDOMISED, 800)
     dataset = render_site(site, CAMERA, views=2 * FEWEST_VIEWS)
     with torch.inference_mode():
-        trunk, image = make_trunk(), torch.zeros(1, 3, *IMAGE_SIZE[::-1])
+        trunk, image = pretrained_trunk(None), torch.zeros(1, 3, *IMAGE_SIZE[::-1])
         eager_ms = float(np.median(times_ms(lambda: trunk(image), 15)))
     return {
         "path_traced_image_ms": traced_ms,
         "randomised_image_ms": randomised_ms,
-        "its_next_look_on_one_core_ms": round(1000 * seconds_for(list, dataset.all_views()) / dataset.recipe.views, 1),
+        "its_next_look_ms": round(1000 * seconds_for(dataset.images) / dataset.recipe.views, 1),
         f"train_{dataset.recipe.views}_views_s": round(seconds_for(train_site, site), 1),
         "eager_dinov2_ms": round(eager_ms, 1),
     }

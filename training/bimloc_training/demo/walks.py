@@ -78,4 +78,4 @@ def render_walk(
     """Each `per_scene` views share their furniture; by default, as many as in the style's training renders."""
     counts = {"views": len(views), "views_per_shard": per_scene or style.views_per_shard}
     recipe = Recipe(style=style.name, seed=seed, source_camera=camera, camera=camera, route=None, **counts)
-    return [view.image for view in render_dataset(site, folder, recipe, track, views).all_views()]
+    return render_dataset(site, folder, recipe, track, views).images()

@@ -42,11 +42,8 @@ def find_indoors(mesh: Mesh, levels: list[Level], marked: np.ndarray) -> tuple[M
     assumed = stack([sheet(outline.area, outline.level.z_m) for outline in outlines.values()])
     completed, floor, notes = _complete(mesh, list(outlines.values()), marked, assumed)
     names = ", ".join(repr(levels[index].name) for index in sorted(unenclosed))
-    return (
-        completed,
-        floor,
-        [*notes, f"The rooms on {names} are not enclosed; took the floor by the walls as indoors."],
-    )
+    notes.append(f"The rooms on {names} are not enclosed; took the floor by the walls as indoors.")
+    return completed, floor, notes
 
 
 def _complete(

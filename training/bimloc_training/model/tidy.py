@@ -49,9 +49,8 @@ def near_origin(model: RawModel) -> tuple[RawModel, np.ndarray]:
     corners = stack([part.triangles for part in model.parts])
     low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
     centre = np.round((low + high) / 2)
-    offset = (
-        np.array([*(centre[:2] * (np.hypot(*centre[:2]) > _FAR_M)), np.round(low[2]) * (abs(centre[2]) > _FAR_M)]) + 0.0
-    )
+    is_far = np.repeat([np.hypot(*centre[:2]), abs(centre[2])], (2, 1)) > _FAR_M
+    offset = np.where(is_far, (*centre[:2], np.round(low[2])), 0) + 0.0  # Adding zero clears a minus sign.
     if not offset.any():
         return model, offset
     x, y, z = offset

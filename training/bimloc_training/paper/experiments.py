@@ -12,7 +12,6 @@ from bimloc_ros.errors import BimlocError
 from bimloc_ros.evaluation.metrics import Summary, summarise
 from bimloc_ros.evaluation.photo_sets import read_photo_set
 from bimloc_ros.files import check_output_folder, staged
-from bimloc_ros.lens import Lens
 from bimloc_ros.localizer import ESTIMATORS, Localizer
 from bimloc_ros.photos import Photo
 from bimloc_ros.preprocessing import InputKind
@@ -44,53 +43,53 @@ def run_experiments(
     track: Track,
 ) -> dict[str, Table]:
     check_output_folder(out, "styles")
-    photos, truths = _posed_photos(photo_set, camera) if photo_set else ([], np.empty((0, 4, 4)))
+    photos, truths = read_photo_set(photo_set).posed(camera) if photo_set else ([], np.empty((0, 4, 4)))
+    if photo_set and len(photos) < 2 * _BLOCK:
+        raise BimlocError(f"{photo_set} has {len(photos)} photos with poses, and the experiments need {2 * _BLOCK}")
     if not (lens := photos[0].read()[1] if photos else camera):
         raise BimlocError("give real photos with --photos, or a camera with --camera")
-    folder = (
-        out / "styles" / f"run-{fingerprint((site.manifest, route, truths, photo_set, lens, views, epochs), weights)}"
-    )
-    folder.mkdir(parents=True, exist_ok=True)
+    settings = site.manifest, route, truths, photo_set, lens, views, epochs
+    folder = out / "styles" / f"run-{fingerprint(settings, weights)}"
     encoder = Encoder(lens.resized(*PRESETS["paper"].size_for(lens)), folder, weights, track)
     is_test = np.arange(len(photos)) // _BLOCK % 2 == 1
     trained_on, tested_on = ([photos[row] for row in np.flatnonzero(rows)] for rows in (~is_test, is_test))
     in_building = np.linalg.inv(site.site_from_building) @ truths
 
-    def rendered(style: Style, count: int, seed: int = 0) -> Dataset:
-        recipe = recipe_for(site, lens, style, route, count).model_copy(update={"seed": seed})
-        return render_dataset(site, out / "styles" / style.name, recipe, track)
+    def rendered(style: Style, unseen: bool = False, name: str = "") -> Dataset:
+        recipe = recipe_for(site, lens, style, route, views // 5 if unseen else views)
+        recipe = recipe.model_copy(update={"seed": 5 if unseen else 0})
+        return render_dataset(site, out / "styles" / (name or style.name), recipe, track)
 
     @cache
     def test(kind: InputKind) -> np.ndarray:
         if photos:
             return encoder.photos("test", tested_on, in_building[is_test], kind)
-        return encoder.renders(rendered(FURNISHED, views // 5, seed=5), kind)
+        return encoder.renders(rendered(FURNISHED, unseen=True), kind)
 
     @cache
     def trained(style: str, beta: float = PAPER_BETA) -> Regressor:
         if style == "photos":
             records = encoder.photos("training", trained_on, in_building[~is_test], "colour")
         else:
-            records = encoder.renders(rendered(STYLES[style], views), _kind(style))
+            records = encoder.renders(rendered(STYLES[style]), _kind(style))
         return Regressor(records, encoder.camera, beta, epochs, folder / f"{style}-{beta:g}")
 
-    def row(style: str, beta: float = PAPER_BETA) -> Summary:
-        return measure(trained(style, beta).samples(test(_kind(style))), test(_kind(style))["pose"], True)
+    def row(style: str, records: np.ndarray, beta: float = PAPER_BETA) -> Summary:
+        return measure(trained(style, beta).samples(records), records["pose"], with_uncertainty=True)
 
-    known = test("gradmag")["pose"]
-    tables = {
-        f"styles, on {'real photos' if photos else 'path-traced, furnished renders'}": {
-            name: row(name) for name in _STYLES
+    tested = "real photos" if photos else "path-traced, furnished renders"
+    tables = {f"styles, on {tested}": {name: row(name, test(_kind(name))) for name in _STYLES}}
+    best, centres, known = trained("gradmag"), test("gradmag"), test("gradmag")["pose"]
+    # Where the network is near chance on the test, only its own style can show what β and the samples do.
+    validation = encoder.renders(rendered(STYLES["gradmag"], unseen=True, name="validation"), "gradmag")
+    for suffix, records in (("", centres), (", on new renders of that style", validation)):
+        tables[f"β, for gradmag{suffix}"] = {str(beta): row("gradmag", records, beta) for beta in _BETAS}
+        tables[f"dropout samples, for gradmag{suffix}"] = {
+            str(count): measure(best.samples(records, count), records["pose"]) for count in _SAMPLE_COUNTS
         }
-    }
-    middle = rendered(STYLES["gradmag"], views).poses
-    tables["baselines"] = {"always the mean pose": measure(np.broadcast_to(middle, (len(known), *middle.shape)), known)}
-    best, centres = trained("gradmag"), test("gradmag")
-    tables["β, for gradmag"] = {str(beta): row("gradmag", beta) for beta in _BETAS}
-    tables["dropout samples, for gradmag"] = {
-        str(count): measure(best.samples(centres, count), known) for count in _SAMPLE_COUNTS
-    }
-    tables["baselines"] |= {
+    route_views = rendered(STYLES["gradmag"]).poses
+    tables["baselines"] = {
+        "always the mean pose": measure(np.broadcast_to(route_views, (len(known), *route_views.shape)), known),
         "no dropout": measure(best.samples(centres, 0), known),
         "nearest render": measure(best.nearest_neighbours(centres), known),
     }
@@ -98,7 +97,7 @@ def run_experiments(
         crops = [centres, *(encoder.photos("test", tested_on, known, "gradmag", crop) for crop in CORNERS)]
         tables["baselines"] |= {
             "five crops": measure(np.concatenate([best.samples(crop, 0) for crop in crops], axis=1), known),
-            "trained on photos": row("photos"),
+            "trained on photos": row("photos", test("colour")),
             "nearest photo": measure(trained("photos").nearest_neighbours(test("colour")), known),
         }
         tables["bimloc, on the same photos"] = {
@@ -111,16 +110,7 @@ def run_experiments(
 
 
 def _kind(style: str) -> InputKind:
-    return "gradmag" if style in STYLES and STYLES[style].lines else "colour"
-
-
-def _posed_photos(path: Path, camera: Camera | None) -> tuple[list[Photo], np.ndarray]:
-    photo_set = read_photo_set(path)
-    known = np.flatnonzero(np.isfinite(photo_set.truth.poses).all(axis=(1, 2)))
-    if len(known) < 2 * _BLOCK:
-        raise BimlocError(f"{path} has {len(known)} photos with poses, and the experiments need {2 * _BLOCK}")
-    lens = Lens(camera or photo_set.camera)
-    return [Photo.file(photo_set.truth.images[row], lens) for row in known], photo_set.truth.poses[known]
+    return "gradmag" if STYLES[style].lines else "colour"
 
 
 def _ours(site: Site, estimator: str, photos: list[Photo], truths: np.ndarray, folder: Path, track: Track) -> Summary:

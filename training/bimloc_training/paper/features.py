@@ -15,7 +15,7 @@ from bimloc_ros.preprocessing import InputKind, network_input, warp_between
 from bimloc_training.optimising import best_device
 from bimloc_training.posenet.examples import Examples
 from bimloc_training.posenet.googlenet import CROP
-from bimloc_training.records import cached_records, through_trunk
+from bimloc_training.records import Fields, cached_records, through_trunk
 from bimloc_training.render.dataset import Dataset
 from bimloc_training.trunks import DINOV2, TimmTrunk
 
@@ -39,7 +39,7 @@ class Encoder:
         def read(shard: int) -> dict[str, np.ndarray]:
             return examples.read((dataset, shard), np.random.default_rng(shard), augment=False)
 
-        return self._encode(dataset.recipe.style, kind, CENTRE, read, list(map(dataset.views_in, shards)))
+        return self._encode(dataset.folder.name, kind, CENTRE, read, list(map(dataset.views_in, shards)))
 
     def photos(
         self, name: str, photos: list[Photo], truths: np.ndarray, kind: InputKind, crop: tuple = CENTRE
@@ -57,7 +57,7 @@ class Encoder:
         left, top = np.rint((np.array(self.camera.size) - CROP) * crop).astype(int)
         trunk = _trunk(kind, self.weights)
 
-        def encode(number: int) -> np.ndarray:
+        def encode(number: int) -> Fields:
             fields = read(number)
             cropped = fields["input"][..., top : top + CROP, left : left + CROP]
             unused = {"points": np.zeros(len(cropped)), "in_site": np.ones(len(cropped), bool)}

@@ -13,7 +13,7 @@ from bimloc_ros.console import Track
 from bimloc_ros.threads import cores
 from bimloc_training import team
 from bimloc_training.posenet.examples import Examples, Shard
-from bimloc_training.records import cached_records, inputs_of, records, shuffled, through_trunk
+from bimloc_training.records import Fields, cached_records, inputs_of, records, shuffled, through_trunk
 
 BATCH = 64
 _MIXED_SHARDS = 32
@@ -54,7 +54,7 @@ class Features:
     def __init__(
         self, examples: Examples, shards: list[Shard], augment: bool, trunk: nn.Module, path: Path, track: Track
     ) -> None:
-        def extract(index: int) -> np.ndarray:
+        def extract(index: int) -> Fields:
             return through_trunk(trunk, examples.read(shards[index], np.random.default_rng([0, index]), augment))
 
         trunk.eval()

@@ -1,6 +1,5 @@
 """Real photos with known poses, stored as renders are so that training reads both alike."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +9,9 @@ from bimloc_ros.console import Track
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.evaluation.photo_sets import read_photo_set
 from bimloc_ros.files import staged
-from bimloc_ros.lens import Lens
-from bimloc_ros.photos import Photo
 from bimloc_ros.preprocessing import warp_between
 from bimloc_ros.site import Site
+from bimloc_training.optimising import fingerprint
 from bimloc_training.render.dataset import HELD_BACK, PHOTOS, Dataset, Recipe
 from bimloc_training.render.renderer import render_camera
 from bimloc_training.render.sight import Sight
@@ -24,21 +22,19 @@ _BLOCK, _HELD_BACK_EVERY = 10, 5  # Whole blocks are held back, since neighbouri
 
 
 def import_photos(site: Site, path: Path, camera: Camera | None, track: Track) -> Dataset:
-    photo_set = read_photo_set(path, "train")
-    known = np.flatnonzero(np.isfinite(photo_set.truth.poses).all(axis=(1, 2)))
-    if len(known) < FEWEST_PHOTOS:
-        raise BimlocError(f"{path} has {len(known)} photos with poses, and training needs {FEWEST_PHOTOS}")
-    truths = np.linalg.inv(site.site_from_building) @ photo_set.truth.poses[known]
+    photos, truths = read_photo_set(path, "train").posed(camera)
+    if len(photos) < FEWEST_PHOTOS:
+        raise BimlocError(f"{path} has {len(photos)} photos with poses, and training needs {FEWEST_PHOTOS}")
+    truths = np.linalg.inv(site.site_from_building) @ truths
     check_indoors(Sight(site.building), truths)
-    photos = [Photo.file(photo_set.truth.images[row], Lens(camera or photo_set.camera)) for row in known]
     source = photos[0].read()[1]
     view = render_camera(source)
     stamps = [(photo.name, Path(photo.name).stat().st_mtime) for photo in photos]
-    fingerprint = zlib.crc32(repr((stamps, source)).encode() + truths.tobytes())
+    seed = int(fingerprint((stamps, source, truths)), 16)
 
     def store(folder: Path, rows: np.ndarray) -> Dataset:
         route = truths[rows].reshape(-1, 16).tolist()
-        counts = {"views": len(rows), "views_per_shard": _BLOCK, "seed": fingerprint}
+        counts = {"views": len(rows), "views_per_shard": _BLOCK, "seed": seed}
         dataset = Dataset(folder, Recipe(style=PHOTOS, source_camera=source, camera=view, route=route, **counts))
         dataset.start(truths[rows])
         for shard in track(range(dataset.recipe.shard_count), "Reading photos", dataset.recipe.shard_count):
@@ -48,7 +44,7 @@ def import_photos(site: Site, path: Path, camera: Camera | None, track: Track) -
         return dataset
 
     folder, is_held_back = site.renders / PHOTOS, np.arange(len(photos)) // _BLOCK % _HELD_BACK_EVERY == 2
-    if not (Dataset.exists(folder) and Dataset.open(folder).recipe.seed == fingerprint):
+    if not (Dataset.exists(folder) and Dataset.open(folder).recipe.seed == seed):
         with staged(folder) as draft:
             store(draft, np.flatnonzero(~is_held_back))
             store(draft / HELD_BACK, np.flatnonzero(is_held_back))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from bimloc_ros.errors import BimlocError
 from bimloc_ros.files import staged
 from bimloc_ros.preprocessing import gradmag, to_grey
 from bimloc_ros.site import Site, read_arrays, read_record
+from bimloc_ros.threads import map_on_cores
 from bimloc_training.render.passes import Geometry, Passes, draw_edges
 from bimloc_training.render.shading import shade
 from bimloc_training.render.styles import RANDOMISED, STYLES, style_named
@@ -90,9 +92,11 @@ class Dataset:
     def missing_shards(self) -> list[int]:
         return [shard for shard in range(self.recipe.shard_count) if not self.shard_path(shard).exists()]
 
-    def all_views(self) -> Iterator[View]:
-        for shard in range(self.recipe.shard_count):
-            yield from self.views(shard, np.random.default_rng(shard))
+    def images(self) -> list[np.ndarray]:
+        def of(shard: int) -> list[np.ndarray]:
+            return [view.image for view in self.views(shard, np.random.default_rng(shard))]
+
+        return list(chain.from_iterable(map_on_cores(of, range(self.recipe.shard_count))))
 
     def views(self, shard: int, rng: Generator) -> Iterator[View]:
         """The shard's views. Randomised ones look different on each call."""
@@ -100,11 +104,7 @@ class Dataset:
         poses = arrays.pop("poses")
         if "images" in arrays:
             for pose, image in zip(poses, arrays["images"], strict=True):
-                yield View(
-                    pose,
-                    (gradmag(to_grey(image)) * 255).astype(np.uint8) if self.lines else image,
-                    None,
-                )
+                yield View(pose, (gradmag(to_grey(image)) * 255).astype(np.uint8) if self.lines else image, None)
             return
         passes, camera = Passes(**arrays), self.recipe.camera
         for number, pose in enumerate(poses):

@@ -5,6 +5,7 @@ Each maker returns parts about the origin, facing +x. Each part gets a material 
 
 from collections.abc import Callable
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -26,6 +27,14 @@ class Finish(IntEnum):
 
 Prop = list[tuple[Finish | Surface, np.ndarray]]
 Maker = Callable[[Generator], Prop]
+
+
+class Stock(NamedTuple):
+    """What a scene is furnished from. A maker that is listed twice is picked twice as often."""
+
+    on_floors: tuple[Maker, ...]
+    on_walls: tuple[Maker, ...]
+    on_ceilings: tuple[Maker, ...]
 
 
 def _legs(depth: float, width: float, height: float, thickness: float) -> np.ndarray:
@@ -138,6 +147,9 @@ def ceiling_lamp(rng: Generator) -> Prop:
     return [(Finish.LAMP, box(size, (0, 0, -size[2])))]
 
 
-ON_FLOORS: tuple[Maker, ...] = (chair,) * 6 + (plant,) * 3 + (crate, crate, table, armchair, shelves, stand, bundle)
-ON_WALLS: tuple[Maker, ...] = (poster, poster, poster, radiator, panel, fitting, fitting)
+USUAL = Stock(
+    (chair,) * 6 + (plant,) * 3 + (crate, crate, table, armchair, shelves, stand, bundle),
+    (poster, poster, poster, radiator, panel, fitting, fitting),
+    (ceiling_lamp,),
+)
 ON_FRONTS: tuple[Maker, ...] = (panel, fitting, fitting)

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from bimloc_ros import poses
 from bimloc_ros.building import PLACE_SPACING_M, Surface
 from bimloc_training.render import props
-from bimloc_training.render.props import Finish, Maker
+from bimloc_training.render.props import Finish, Maker, Stock
 from bimloc_training.render.shapes import box, placed
 from bimloc_training.render.sight import Sight
 
@@ -66,12 +66,14 @@ def bare_scene(sight: Sight, views: np.ndarray) -> Scene:
     return Scene(sight.triangles[near], kinds, sight.building.elements[near] * len(Surface) + kinds)
 
 
-def furnished_scene(sight: Sight, views: np.ndarray, rng: Generator, busy: float = 1.0) -> Scene:
+def furnished_scene(
+    sight: Sight, views: np.ndarray, rng: Generator, busy: float = 1.0, stock: Stock = props.USUAL
+) -> Scene:
     """The model with random doors open and random clutter, all clear of the cameras. `busy` scales what is on walls."""
     scene = bare_scene(sight, views)
     eyes = KDTree(poses.position_of(views))
     added = _hang_doors(scene, sight, eyes, rng)
-    spots = _floor_spots(sight, eyes, rng) + _surface_spots(sight, views, rng, busy)
+    spots = _floor_spots(sight, eyes, rng, stock) + _surface_spots(sight, views, rng, busy, stock)
     for make, position, yaw, support in spots:
         prop = [(finish, placed(triangles, position, yaw)) for finish, triangles in make(rng)]
         corners = np.vstack([triangles for _, triangles in prop]).reshape(-1, 3)
@@ -110,7 +112,7 @@ def _hang_doors(scene: Scene, sight: Sight, eyes: KDTree, rng: Generator) -> pro
 Spot = tuple[Maker, np.ndarray, float, np.ndarray | None]  # What, where, its heading, and its support's normal.
 
 
-def _floor_spots(sight: Sight, eyes: KDTree, rng: Generator) -> list[Spot]:
+def _floor_spots(sight: Sight, eyes: KDTree, rng: Generator, stock: Stock) -> list[Spot]:
     """Mostly along walls and around furniture, as in real rooms."""
     places = sight.building.places
     distances, nearest = eyes.query(places, distance_upper_bound=_CLUTTER_RANGE_M)
@@ -122,7 +124,7 @@ def _floor_spots(sight: Sight, eyes: KDTree, rng: Generator) -> list[Spot]:
     chosen = places[rng.random(len(places)) < per_m2 * PLACE_SPACING_M**2]
     square = rng.integers(4, size=len(chosen)) * np.pi / 2 + rng.normal(0, 0.25, len(chosen))
     return _seats(sight, places[at_edge], rng) + [
-        (_pick(props.ON_FLOORS, rng), place + np.r_[rng.normal(0, 0.12, 2), 0], yaw, None)
+        (_pick(stock.on_floors, rng), place + np.r_[rng.normal(0, 0.12, 2), 0], yaw, None)
         for place, yaw in zip(chosen, square, strict=True)
     ]
 
@@ -137,7 +139,7 @@ def _seats(sight: Sight, places: np.ndarray, rng: Generator) -> list[Spot]:
     return [(props.chair, places[i] + 0.2 * ahead[i], headings[i] + rng.normal(0, 0.2), None) for i in taken]
 
 
-def _surface_spots(sight: Sight, views: np.ndarray, rng: Generator, busy: float) -> list[Spot]:
+def _surface_spots(sight: Sight, views: np.ndarray, rng: Generator, busy: float, stock: Stock) -> list[Spot]:
     """On the walls, ceilings and furniture that the cameras face."""
     cells = len(np.unique(np.floor(poses.position_of(views) / 3), axis=0))
     seers = rng.choice(views, 1 + int(busy * rng.uniform(6, 28) * cells))
@@ -149,12 +151,12 @@ def _surface_spots(sight: Sight, views: np.ndarray, rng: Generator, busy: float)
         surface, normal = sight.building.surfaces[hits.faces[ray]], hits.normals[ray]
         point = origins[ray] + directions[ray] * hits.distances[ray]
         if abs(normal[2]) < 0.1 and surface in (Surface.WALL, Surface.FURNITURE):
-            make = _pick(props.ON_WALLS if surface == Surface.WALL else props.ON_FRONTS, rng)
+            make = _pick(stock.on_walls if surface == Surface.WALL else props.ON_FRONTS, rng)
             spots.append((make, point, np.arctan2(normal[1], normal[0]), normal))
         elif normal[2] > 0.9 and surface == Surface.FURNITURE:
             spots.append((props.small_things, point, rng.uniform(0, np.pi), None))
         elif normal[2] < -0.9 and surface == Surface.CEILING:
-            spots.append((props.ceiling_lamp, point, 0.0, normal))
+            spots.append((_pick(stock.on_ceilings, rng), point, 0.0, normal))
     return spots
 
 

@@ -6,6 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 from numpy.random import Generator
+from scipy import fft
 
 SIZE = 256
 LEVELS = 7
@@ -75,10 +76,12 @@ def _atlas() -> np.ndarray:
     """A row for each texture and a column for each level of blur, each with one wrapped pixel of margin."""
     rng = np.random.default_rng(0)
     squared_frequency = np.fft.fftfreq(SIZE)[:, None] ** 2 + np.fft.rfftfreq(SIZE) ** 2
-    blurs = [np.exp(-2 * (np.pi * 0.4 * 2**level) ** 2 * squared_frequency) for level in range(LEVELS)]
-    spectra = [np.fft.rfft2(family(rng).clip(0, 1)) for family in FAMILIES for _ in range(VARIANTS)]
-    cells = [[np.pad(np.fft.irfft2(spectrum * blur), (0, 1), "wrap") for blur in blurs] for spectrum in spectra]
-    return (np.block(cells).clip(0, 1) * 255).astype(np.uint8)
+    blurs = np.exp(-2 * (np.pi * 0.4 * 2 ** np.arange(LEVELS)[:, None, None]) ** 2 * squared_frequency, dtype="f4")
+    rows = []
+    for family in np.repeat(np.array(FAMILIES), VARIANTS):
+        levels = fft.irfft2(fft.rfft2(family(rng).clip(0, 1).astype(np.float32)) * np.where(blurs > 1e-9, blurs, 0))
+        rows.append([np.pad((level.clip(0, 1) * 255).astype(np.uint8), (0, 1), "wrap") for level in levels])
+    return np.block(rows)
 
 
 def sample(textures: np.ndarray, u: np.ndarray, v: np.ndarray, repeats_per_pixel: np.ndarray) -> np.ndarray:

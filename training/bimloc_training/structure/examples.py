@@ -8,42 +8,41 @@ from numpy.random import Generator
 
 from bimloc_ros.building import Surface
 from bimloc_ros.camera import Camera
-from bimloc_ros.preprocessing import network_input, to_grey, warp_between
+from bimloc_ros.preprocessing import to_grey, warp_between
 from bimloc_ros.rays import Rays
 from bimloc_ros.structure.prediction import CLASSES, MAP_SIZE, view_camera
-from bimloc_training.render import looks, viewpoints
-from bimloc_training.render.blender import Blenders
+from bimloc_training.render import raster, viewpoints
 from bimloc_training.render.passes import Geometry, Passes
 from bimloc_training.render.random_building import random_building
 from bimloc_training.render.renderer import render_camera
 from bimloc_training.render.scene import bare_scene, furnished_scene
 from bimloc_training.render.shading import shade
 from bimloc_training.render.sight import Sight
+from bimloc_training.structure.clutter import random_stock
 from bimloc_training.structure.dressing import dressing
 
 VIEWS_PER_SCENE = 8
 UNKNOWN = 255  # The class of a pixel that sees out of the building.
 
 
-def made_up_examples(blenders: Blenders, number: int) -> dict[str, np.ndarray]:
+def made_up_examples(number: int) -> dict[str, np.ndarray]:
     """Views of one new building through one new lens."""
     rng = np.random.default_rng([3, number])
     sight, camera = Sight(random_building(rng)), random_camera(rng)
     heights_m = (1.2, 1.8) if rng.random() < 0.7 else (0.3, 2.0)
     views = viewpoints.over_free_space(sight, heights_m, VIEWS_PER_SCENE, rng, close_up=number % 7 == 6)
-    return scene_examples(blenders, sight, camera, views, rng)
+    return scene_examples(sight, camera, views, rng)
 
 
-def scene_examples(
-    blenders: Blenders, sight: Sight, camera: Camera, views: np.ndarray, rng: Generator
-) -> dict[str, np.ndarray]:
+def scene_examples(sight: Sight, camera: Camera, views: np.ndarray, rng: Generator) -> dict[str, np.ndarray]:
     """For each view: `input`, and what the head is told and must predict."""
-    bare, scene = bare_scene(sight, views), furnished_scene(sight, views, rng, busy=rng.uniform(0.03, 0.5))
+    bare = bare_scene(sight, views)
+    scene = furnished_scene(sight, views, rng, rng.uniform(0.03, 0.5), random_stock(rng))
     # An open door's leaf counts as clutter.
     is_structure = (bare.kinds < CLASSES) & (scene.triangles[: len(bare.kinds)] == bare.triangles).all(axis=(1, 2))
     structure, classes = Rays(bare.triangles[is_structure]), bare.kinds[is_structure]
     scene = scene.plus(dressing(scene, rng))
-    numbers = looks.read_face_numbers(blenders.render(scene.triangles, looks.face_numbers(scene), camera, views))
+    numbers = raster.face_numbers(scene.triangles, camera, views)
     passes = Passes.of(scene, numbers, sight.floor_heights(views[:, :3, 3]))
 
     target = view_camera(camera)
@@ -52,19 +51,17 @@ def scene_examples(
         geometry, height_m = Geometry.of(passes, number, view, camera), max(view[2, 3] - passes.floors_m[number], 0.05)
         image = _glare(shade(passes, geometry, height_m, camera.fx, rng), passes.kinds[geometry.faces], rng)
         hits = structure.hits(view[:3, 3], rays.reshape(-1, 3) @ view[:3, :3].T)
+        seen = np.where(hits.faces < 0, UNKNOWN, classes[hits.faces]).astype(np.uint8)
+        log_depths = np.log(hits.distances.clip(0.05, 99) / height_m).astype(np.float16)
         examples.append(
             {
-                "input": network_input(image, warp_between(camera, target), "colour"),
+                "input": warp_between(camera, target)(_worn(image, rng)).transpose(2, 0, 1),
                 "lens": np.array([target.fx, target.fy]),
                 "up": view[2, :3],
                 "height_m": height_m,
-                "classes": np.where(hits.faces < 0, UNKNOWN, classes[hits.faces])
-                .astype(np.uint8)
-                .reshape(rays.shape[:2]),
+                "classes": seen.reshape(rays.shape[:2]),
                 "normals": (hits.normals @ view[:3, :3]).astype(np.float16).reshape(rays.shape),
-                "log_depths": np.log(hits.distances.clip(0.05, 99) / height_m)
-                .astype(np.float16)
-                .reshape(rays.shape[:2]),
+                "log_depths": log_depths.reshape(rays.shape[:2]),
             }
         )
     return {name: np.array([example[name] for example in examples]) for name in examples[0]}
@@ -74,6 +71,15 @@ def random_camera(rng: Generator) -> Camera:
     half_width = math.tan(math.radians(rng.triangular(48, 68, 122) / 2))
     aspect = rng.choice([4 / 3, 3 / 2, 16 / 9, 1], p=(0.5, 0.2, 0.22, 0.08))
     return render_camera(Camera.centred(1200, round(1200 / aspect), 600 / half_width))
+
+
+def _worn(image: np.ndarray, rng: Generator) -> np.ndarray:
+    """Smoothed steps, and for some a soft lens or coarse compression. A network would learn to lean on crisp edges."""
+    image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.7, 1.8) if rng.random() < 0.3 else 0.45)
+    if rng.random() < 0.3:
+        encoded = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))))[1]
+        return cv2.imdecode(encoded, cv2.IMREAD_COLOR)
+    return image
 
 
 def _glare(image: np.ndarray, kinds: np.ndarray, rng: Generator) -> np.ndarray:

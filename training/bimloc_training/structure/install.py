@@ -16,7 +16,7 @@ from bimloc_ros.structure.index import INDEX, Index
 from bimloc_ros.structure.observer import HEAD, TRUNK
 from bimloc_training.locking import locked
 
-SHIPPED_HEAD = Path(__file__).with_name("head.safetensors")
+SHIPPED = Path(__file__).with_name("learnt.safetensors")
 _EXPORT_VERSION = 2
 
 
@@ -39,17 +39,18 @@ def _save_reference(path: Path) -> None:
 
 def _exported_networks(weights: Path | None) -> Path:
     """Exported once for all sites, which spares later builds the import of torch."""
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in (SHIPPED_HEAD, weights) if path)).hexdigest()
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in (SHIPPED, weights) if path)).hexdigest()
     folder = cache_folder() / "structure" / f"{_EXPORT_VERSION}-{digest[:16]}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with locked(folder.parent, wait=True):
         if not folder.exists():
-            from bimloc_training.structure.network import export_head, export_trunk, load_head
+            from bimloc_training.structure.network import export_head, export_trunk, load_network
 
             with staged(folder) as draft:
                 draft.mkdir()
-                export_trunk(weights, draft / f"{TRUNK}.onnx")
-                export_head(load_head(SHIPPED_HEAD), draft / f"{HEAD}.onnx")
+                trunk, head = load_network(SHIPPED, weights)
+                export_trunk(trunk, draft / f"{TRUNK}.onnx")
+                export_head(head, draft / f"{HEAD}.onnx")
                 for name in (TRUNK, HEAD):
                     _save_reference(draft / f"{name}.onnx")
     return folder

@@ -1,4 +1,4 @@
-"""The structure network: a frozen DINOv2-S, and our head."""
+"""The structure network: DINOv2-S with our adapters, and our head."""
 
 from pathlib import Path
 
@@ -10,15 +10,17 @@ from torch.nn import functional
 from bimloc_ros.backends import IMAGE
 from bimloc_ros.structure.prediction import CHANNELS, CLASSES, HINTS, IMAGE_SIZE, TOKEN_SIZE
 from bimloc_training.export import save_int8, save_onnx
+from bimloc_training.structure.adapters import Adapters, merge_adapters
 from bimloc_training.structure.examples import UNKNOWN
 from bimloc_training.trunks import DINOV2, TimmTrunk
 
 FEATURES = 768
+_BLOCKS = (7, 11)
 _WIDTH, _HEADS = 128, 4
 
 
-def make_trunk(weights: Path | None = None) -> TimmTrunk:
-    return TimmTrunk(DINOV2, (7, 11), "colour", weights, img_size=IMAGE_SIZE[::-1]).eval()
+def pretrained_trunk(weights: Path | None = None) -> TimmTrunk:
+    return TimmTrunk(DINOV2, _BLOCKS, "colour", weights, img_size=IMAGE_SIZE[::-1]).eval()
 
 
 def _local(dilation: int) -> nn.Module:
@@ -71,18 +73,28 @@ class Head(nn.Module):
         return self.cells(cells), self.up(cells.flatten(2).mean(dim=2))
 
 
-def load_head(path: Path) -> Head:
-    head = Head()
-    head.load_state_dict(load_file(path))
-    return head
+class Learnt(nn.Module):
+    """All that we train and ship."""
+
+    def __init__(self, trunk: nn.Module) -> None:
+        super().__init__()
+        self.adapters, self.head = Adapters(trunk), Head()
+
+
+def load_network(learnt_file: Path, weights: Path | None) -> tuple[nn.Module, Head]:
+    trunk = pretrained_trunk(weights)
+    learnt = Learnt(trunk)
+    learnt.load_state_dict(load_file(learnt_file))
+    merge_adapters(trunk)
+    return trunk, learnt.head
 
 
 def export_head(head: Head, path: Path) -> None:
     save_onnx(head, {IMAGE: torch.zeros(1, FEATURES + HINTS, *TOKEN_SIZE[::-1])}, ("cells", "up"), path)
 
 
-def export_trunk(weights: Path | None, path: Path) -> None:
-    save_onnx(make_trunk(weights), {IMAGE: torch.zeros(1, 3, *IMAGE_SIZE[::-1])}, ["features"], path)
+def export_trunk(trunk: nn.Module, path: Path) -> None:
+    save_onnx(trunk, {IMAGE: torch.zeros(1, 3, *IMAGE_SIZE[::-1])}, ["features"], path)
     save_int8(path)
 
 

@@ -1,4 +1,4 @@
-"""Trains the structure head that ships in the package: python -m bimloc_training.structure.train FOLDER"""
+"""Trains the structure weights that ship in the package: python -m bimloc_training.structure.train FOLDER"""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,31 +9,30 @@ from safetensors.torch import save_file
 
 from bimloc_ros.console import track
 from bimloc_training import team
-from bimloc_training.structure.examples import made_up_examples
-from bimloc_training.structure.fitting import fit_head, scene_records
-from bimloc_training.structure.install import SHIPPED_HEAD
-from bimloc_training.structure.network import Head
-
-_VALIDATION_BUILDINGS = 20
-_RATE = 3e-3
+from bimloc_training.records import cached_records
+from bimloc_training.structure.examples import VIEWS_PER_SCENE, made_up_examples
+from bimloc_training.structure.fitting import fit_network
+from bimloc_training.structure.install import SHIPPED
+from bimloc_training.structure.network import Learnt, pretrained_trunk
 
 
-def train_head(
-    folder: Annotated[Path, typer.Argument(help="For the features, checkpoint, curves and head.safetensors.")],
-    buildings: int = 1000,
-    epochs: int = 10,
+def train_network(
+    folder: Annotated[Path, typer.Argument(help=f"For the views, checkpoint, curves and {SHIPPED.name}.")],
+    buildings: Annotated[int, typer.Option(min=2)] = 1000,
+    epochs: Annotated[int, typer.Option(min=1)] = 6,
     weights: Annotated[Path | None, typer.Option(help="DINOv2-S, to skip the download.")] = None,
 ) -> None:
-    """Render made-up buildings, keep the frozen trunk's features, and fit the head. Run it again to resume."""
+    """Render made-up buildings, and fit the head and the trunk's adapters to them. Run it again to resume."""
     with team.joined():
-        records = scene_records(made_up_examples, _VALIDATION_BUILDINGS + buildings, folder, weights, track)
+        with team.leader_first():
+            trunk, counts = pretrained_trunk(weights), [VIEWS_PER_SCENE] * buildings
+            images = cached_records(folder / "made-up.views", made_up_examples, counts, track, in_processes=True)
         torch.manual_seed(0)
-        fit_head(head := Head(), records, _VALIDATION_BUILDINGS, epochs, _RATE, folder, track)
+        fit_network(learnt := Learnt(trunk), trunk, images, epochs, folder, track)
         if team.leads():
-            save_file(
-                {name: value.contiguous() for name, value in head.state_dict().items()}, folder / SHIPPED_HEAD.name
-            )
+            state = learnt.half().state_dict()
+            save_file({name: value.contiguous() for name, value in state.items()}, folder / SHIPPED.name)
 
 
 if __name__ == "__main__":
-    typer.run(train_head)
+    typer.run(train_network)

@@ -11,17 +11,17 @@ from bimloc_ros.site import Site
 from bimloc_ros.structure.observer import HEAD
 from bimloc_training import team
 from bimloc_training.locking import locked
-from bimloc_training.optimising import CURVES, run_folder
-from bimloc_training.render.blender import Blenders
+from bimloc_training.optimising import CURVES, best_device, run_folder
+from bimloc_training.records import cached_records, through_trunk
 from bimloc_training.render.dataset import find_dataset, rendered_styles
 from bimloc_training.render.renderer import draw_poses, render_camera
 from bimloc_training.render.sight import Sight
 from bimloc_training.structure.examples import VIEWS_PER_SCENE, made_up_examples, random_camera, scene_examples
-from bimloc_training.structure.fitting import FEATURES_FILE, fit_head, scene_records
-from bimloc_training.structure.install import SHIPPED_HEAD, install_structure
-from bimloc_training.structure.network import export_head, load_head
+from bimloc_training.structure.fitting import fit_head
+from bimloc_training.structure.install import SHIPPED, install_structure
+from bimloc_training.structure.network import export_head, load_network
 
-_VIEWS, _EPOCHS, _RATE = 1200, 5, 7e-4
+_VIEWS, _EPOCHS = 1200, 5
 _MADE_UP_EVERY = 4  # Scenes of other buildings keep the head from seeing this one everywhere.
 
 
@@ -41,18 +41,22 @@ def tune_site(
     drawn = draw_poses(site, sight, route, scenes * VIEWS_PER_SCENE, seed=0)
     groups = np.random.default_rng(0).permutation(drawn.reshape(scenes, -1, 4, 4))
 
-    def examples(blenders: Blenders, number: int) -> dict[str, np.ndarray]:
+    def examples(number: int) -> dict[str, np.ndarray]:
         if number % _MADE_UP_EVERY == _MADE_UP_EVERY - 1:
-            return made_up_examples(blenders, number)
+            return made_up_examples(number)
         rng = np.random.default_rng([5, number])
-        return scene_examples(blenders, sight, render_camera(camera or random_camera(rng)), groups[number], rng)
+        return scene_examples(sight, render_camera(camera or random_camera(rng)), groups[number], rng)
 
-    folder = run_folder(site, "structure", (camera, route, scenes, epochs), weights, SHIPPED_HEAD)
+    folder = run_folder(site, "structure", (camera, route, scenes, epochs), weights, SHIPPED)
     with team.joined(), locked(site.folder) if team.leads() else nullcontext():
-        head, records = load_head(SHIPPED_HEAD), scene_records(examples, scenes, folder, weights, track)
-        fit_head(head, records, min(scenes // 20 + 1, 20), epochs, _RATE, folder, track)
+        with team.leader_first():
+            trunk, head = load_network(SHIPPED, weights)
+            trunk.to(best_device())
+            path, counts = folder / "structure.features", [VIEWS_PER_SCENE] * scenes
+            features = cached_records(path, lambda number: through_trunk(trunk, examples(number)), counts, track)
+        fit_head(head, features, epochs, folder, track)
         if team.leads():
             export_head(head, folder / f"{HEAD}.onnx")
             install_structure(site.structure, site.building, weights, folder / f"{HEAD}.onnx")
-            (folder / FEATURES_FILE).unlink()
+            path.unlink()
     return folder / CURVES
