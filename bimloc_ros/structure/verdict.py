@@ -14,7 +14,7 @@ from bimloc_ros.estimate import Estimate
 from bimloc_ros.structure.matcher import Match
 
 _LEAST_MARGIN = 0.25
-_LEAST_LOG_ODDS = 3.0
+_LEAST_LOG_ODDS = math.log(49)
 _MOST_SHORTFALL = 1.0
 _POOR_FIT = -0.7
 _FLOORS = np.array([0.04, 0.04, 0.03, 0.006, 0.006, 0.008])  # What no match removes: models differ from buildings.
