@@ -45,9 +45,8 @@ def _focal_px(tags: dict, width: int, height: int) -> float | None:
 
     if equivalent_mm := positive(Base.FocalLengthIn35mmFilm):
         return equivalent_mm * math.hypot(width, height) / _FILM_DIAGONAL_MM
-    pixels_per_mm = positive(Base.FocalPlaneXResolution) / _MM_PER_UNIT.get(
-        tags.get(Base.FocalPlaneResolutionUnit, 2), math.inf
-    )
+    unit_mm = _MM_PER_UNIT.get(tags.get(Base.FocalPlaneResolutionUnit, 2), math.inf)
+    pixels_per_mm = positive(Base.FocalPlaneXResolution) / unit_mm
     # The resolution is that of the image as it was taken, which may have been scaled since.
     taken = max(positive(Base.ExifImageWidth), positive(Base.ExifImageHeight)) or max(width, height)
     return positive(Base.FocalLength) * pixels_per_mm * max(width, height) / taken or None

@@ -89,8 +89,7 @@ def _video_frames(path: Path, lens: Lens, every_s: float) -> Iterator[Photo]:
         if (time_s := video.get(cv2.CAP_PROP_POS_MSEC) / 1000) >= last_s + every_s - 1e-3:
             last_s, name = time_s, f"{path}#t={time_s:.2f}"
             is_read, frame = video.retrieve()
-            yield Photo(
-                name, partial(_with_camera, name, frame[..., ::-1].copy(), lens, None) if is_read else unreadable
-            )
+            read = partial(_with_camera, name, frame[..., ::-1].copy(), lens, None) if is_read else unreadable
+            yield Photo(name, read)
     if last_s == -math.inf:
         yield Photo(str(path), unreadable)

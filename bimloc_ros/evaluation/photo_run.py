@@ -20,9 +20,8 @@ def run_photo_set(localizer: Localizer, photo_set: PhotoSet, camera: Camera | No
             runs[name] = runs["single"]
             continue
         runs[name] = run = Run(timed=bool(photo_set.times_s))
-        for row, (photo, estimate) in enumerate(
-            track(locate_photos(localizer, photos, odometry), f"Locating, {name}", len(photos))
-        ):
+        answers = track(locate_photos(localizer, photos, odometry), f"Locating, {name}", len(photos))
+        for row, (photo, estimate) in enumerate(answers):
             if isinstance(estimate, BimlocError):
                 raise estimate
             sequence = odometry.sequences[odometry.row_of(truth.images[row])] if odometry else truth.sequences[row]

@@ -23,10 +23,8 @@ def pose_at(samples: Sequence[tuple[float, np.ndarray]], time_s: float) -> np.nd
     (start_s, start), (end_s, end) = samples[max(later - 1, 0)], samples[min(later, len(samples) - 1)]
     if 0 < end_s - start_s <= _LARGEST_GAP_S:
         return poses.moved(start, poses.difference(end, start) * (time_s - start_s) / (end_s - start_s))
-    away_s, nearest = (
-        (abs(end_s - time_s), end) if end_s - time_s < time_s - start_s else (abs(time_s - start_s), start)
-    )
-    return nearest if away_s <= _SLACK_S else None
+    nearest_s, nearest = (end_s, end) if end_s - time_s < time_s - start_s else (start_s, start)
+    return nearest if abs(nearest_s - time_s) <= _SLACK_S else None
 
 
 class Odometry:

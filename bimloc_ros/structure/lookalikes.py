@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from numba import njit
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from bimloc_ros.building import PLACE_SPACING_M, Building
+from bimloc_ros.graphs import groups_of
 from bimloc_ros.pictures.plan import draw_plan, paint_places, save_figure
 from bimloc_ros.structure.index import DISTANCES_M, HEADINGS, Index
 
@@ -51,9 +50,7 @@ class Lookalikes:
         building, twinned = self.building, np.flatnonzero(self.twins >= 0)
         beside = twinned[KDTree(building.places[twinned]).query_pairs(1.1 * _SPACING_M, output_type="ndarray")]
         links = np.vstack([beside, np.column_stack([twinned, self.twins[twinned]])])
-        groups = connected_components(coo_array((np.ones(len(links)), tuple(links.T)), (len(self.twins),) * 2), False)[
-            1
-        ]
+        groups = groups_of(len(self.twins), *links.T)
         colours = np.unique(groups[twinned], return_inverse=True)[1] % 10 / 10 + 0.05
         storeys = np.unique(building.place_storeys)
         figure = Figure(figsize=(11, 8 * len(storeys)), layout="constrained")

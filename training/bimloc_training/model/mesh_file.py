@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import trimesh
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from trimesh.visual.material import PBRMaterial
 
 from bimloc_ros.building import Surface
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.graphs import groups_of
 from bimloc_training.model import limits
 from bimloc_training.model.names import is_void, surface_named
 from bimloc_training.model.parts import SEE_THROUGH, Part, RawModel, area_vectors, stack
@@ -95,10 +94,6 @@ def _part(triangles: np.ndarray, surface: Surface | None) -> Part:
 def _pieces(triangles: np.ndarray) -> Iterator[np.ndarray]:
     """The sets of faces that are joined at their corners."""
     corners = np.unique(np.round(triangles.reshape(-1, 3) / _WELD_M), axis=0, return_inverse=True)[1].reshape(-1, 3)
-    size = corners.max() + 1
-    links = coo_matrix(
-        (np.ones(2 * len(corners), bool), (corners[:, :2].ravel(), corners[:, 1:].ravel())), (size, size)
-    )
-    labels = connected_components(links, directed=False)[1][corners[:, 0]]
+    labels = groups_of(corners.max() + 1, corners[:, :2].ravel(), corners[:, 1:].ravel())[corners[:, 0]]
     order = np.argsort(labels, kind="stable")
     yield from np.split(triangles[order], np.flatnonzero(np.diff(labels[order])) + 1)

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from bimloc_ros.building import PLACE_SPACING_M, Surface
+from bimloc_ros.graphs import groups_of
 from bimloc_ros.rays import UP, Rays, compass
 from bimloc_training.model.grid import points_on
 from bimloc_training.model.parts import Mesh, area_vectors
@@ -103,6 +102,4 @@ def _rooms(points: np.ndarray, to_walls: np.ndarray) -> np.ndarray:
         distances, neighbours = tree.query(beside, distance_upper_bound=PLACE_SPACING_M / 2)
         joined = (distances < np.inf) & (to_walls[:, axis] > PLACE_SPACING_M)
         pairs.append(np.stack([np.flatnonzero(joined), neighbours[joined]]))
-    links = np.hstack(pairs)
-    graph = coo_matrix((np.ones(links.shape[1], bool), tuple(links)), (len(points), len(points)))
-    return connected_components(graph, directed=False)[1]
+    return groups_of(len(points), *np.hstack(pairs))

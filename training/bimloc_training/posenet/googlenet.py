@@ -13,17 +13,7 @@ Maps = Tensor | list[Tensor]
 CROP = 224
 _AUXILIARY_WEIGHT = 0.3
 _STAGES = (
-    (
-        "conv1",
-        "maxpool1",
-        "conv2",
-        "conv3",
-        "maxpool2",
-        "inception3a",
-        "inception3b",
-        "maxpool3",
-        "inception4a",
-    ),
+    ("conv1", "maxpool1", "conv2", "conv3", "maxpool2", "inception3a", "inception3b", "maxpool3", "inception4a"),
     ("inception4b", "inception4c", "inception4d"),
     ("inception4e", "maxpool4", "inception5a", "inception5b"),
 )

@@ -1,5 +1,6 @@
 """Real photos with known poses, stored as renders are so that training reads both alike."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from bimloc_ros.evaluation.photo_sets import read_photo_set
 from bimloc_ros.files import staged
 from bimloc_ros.preprocessing import warp_between
 from bimloc_ros.site import Site
-from bimloc_training.optimising import fingerprint
 from bimloc_training.render.dataset import HELD_BACK, PHOTOS, Dataset, Recipe
 from bimloc_training.render.renderer import render_camera
 from bimloc_training.render.sight import Sight
@@ -30,7 +30,7 @@ def import_photos(site: Site, path: Path, camera: Camera | None, track: Track) -
     source = photos[0].read()[1]
     view = render_camera(source)
     stamps = [(photo.name, Path(photo.name).stat().st_mtime) for photo in photos]
-    seed = int(fingerprint((stamps, source, truths)), 16)
+    seed = zlib.crc32(repr((stamps, source)).encode() + truths.tobytes())
 
     def store(folder: Path, rows: np.ndarray) -> Dataset:
         route = truths[rows].reshape(-1, 16).tolist()

@@ -70,12 +70,13 @@ def railing(rng: Generator) -> Prop:
 
 def heap(rng: Generator) -> Prop:
     """Stands in for everything else."""
-    reach, parts = rng.uniform((0.1, 0.1, 0.2), (0.3, 0.4, 1.3)), []
+    reach = rng.uniform((0.1, 0.1, 0.2), (0.3, 0.4, 1.3))
+    parts: Prop = []
     for _ in range(rng.integers(2, 8)):
         shape = _cushion(rng.uniform(0.15, 0.8, 3) ** 2, (0, 0, 0), rng.uniform(0.1, 1.3))
         turn = Rotation.from_rotvec(rng.normal(0, rng.choice([0.02, 1]), 3)).as_matrix()
         parts.append((_any_finish(rng), shape @ turn + rng.uniform((-1, -1, 0), 1) * reach))
-    return list(parts)
+    return parts
 
 
 def wall_shelf(rng: Generator) -> Prop:

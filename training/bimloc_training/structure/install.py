@@ -1,4 +1,4 @@
-"""Gives a site what the structure estimator needs: the trunk, our head and the search index."""
+"""Gives a site what the structure estimator needs: the adapted trunk, our head and the search index."""
 
 import hashlib
 import shutil

@@ -38,11 +38,8 @@ class _Attention(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.norm, self.entry, self.exit = (
-            nn.LayerNorm(_WIDTH),
-            nn.Linear(_WIDTH, 3 * _WIDTH),
-            nn.Linear(_WIDTH, _WIDTH),
-        )
+        self.norm = nn.LayerNorm(_WIDTH)
+        self.entry, self.exit = nn.Linear(_WIDTH, 3 * _WIDTH), nn.Linear(_WIDTH, _WIDTH)
 
     def forward(self, cells: Tensor) -> Tensor:
         tokens = self.entry(self.norm(cells.flatten(2).transpose(1, 2)))

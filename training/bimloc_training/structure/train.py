@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 
 from bimloc_ros.console import track
 from bimloc_training import team
+from bimloc_training.optimising import fingerprint
 from bimloc_training.records import cached_records
 from bimloc_training.structure.examples import VIEWS_PER_SCENE, made_up_examples
 from bimloc_training.structure.fitting import fit_network
@@ -18,8 +19,8 @@ from bimloc_training.structure.network import Learnt, pretrained_trunk
 
 def train_network(
     folder: Annotated[Path, typer.Argument(help=f"For the views, checkpoint, curves and {SHIPPED.name}.")],
-    buildings: Annotated[int, typer.Option(min=2)] = 1000,
-    epochs: Annotated[int, typer.Option(min=1)] = 6,
+    buildings: Annotated[int, typer.Option(min=2)] = 21_357,
+    epochs: Annotated[int, typer.Option(min=1)] = 4,
     weights: Annotated[Path | None, typer.Option(help="DINOv2-S, to skip the download.")] = None,
 ) -> None:
     """Render made-up buildings, and fit the head and the trunk's adapters to them. Run it again to resume."""
@@ -28,7 +29,8 @@ def train_network(
             trunk, counts = pretrained_trunk(weights), [VIEWS_PER_SCENE] * buildings
             images = cached_records(folder / "made-up.views", made_up_examples, counts, track, in_processes=True)
         torch.manual_seed(0)
-        fit_network(learnt := Learnt(trunk), trunk, images, epochs, folder, track)
+        learnt, run = Learnt(trunk), folder / f"run-{fingerprint((buildings, epochs), weights)}"
+        fit_network(learnt, trunk, images, epochs, run, track)
         if team.leads():
             state = learnt.half().state_dict()
             save_file({name: value.contiguous() for name, value in state.items()}, folder / SHIPPED.name)
