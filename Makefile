@@ -4,15 +4,21 @@ BIN := .venv/bin
 # An environment of its own, since bpy needs Python 3.11 and numpy 1.
 BPY_PYTHON ?= $(shell $(PYTHON) -c 'import sys; print(sys.executable if sys.version_info[:2] == (3, 11) else "python3.11")')
 
-.PHONY: demo test install
+MAKEFLAGS += --jobs=2
+
+.PHONY: demo test lint pytest install
 
 demo: install
 	$(BIN)/bimloc demo $(ARGS)
 
-test: install .venv/.dev
+test: lint pytest
+
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+pytest: install .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 install: .venv/.package .venv/.blender
@@ -23,7 +29,7 @@ ifdef ROS_DISTRO
 	$(BIN)/pip install --quiet --upgrade pip
 else
 	$(PYTHON) -m venv .venv
-	tools/install_ros.sh .venv
+	MAKEFLAGS= tools/install_ros.sh .venv
 endif
 	touch .venv/COLCON_IGNORE $@
 

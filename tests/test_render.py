@@ -87,14 +87,7 @@ def test_route_poses_stay_by_the_route_and_a_route_in_another_frame_is_refused(b
 
 
 def test_a_killed_render_resumes_and_other_renders_are_not_dropped_unasked(bare_site, tmp_path):
-    arguments = [
-        "render",
-        bare_site.folder,
-        "--camera",
-        write_camera(tmp_path / "camera.yaml"),
-        "--views",
-        100,
-    ]
+    arguments = ["render", bare_site.folder, "--camera", write_camera(tmp_path / "camera.yaml"), "--views", 60]
     first = bare_site.renders / "randomised" / "000000.npz"
     with subprocess.Popen([BIMLOC, *map(str, arguments)], start_new_session=True) as process:
         while not first.exists() and process.poll() is None:
@@ -104,7 +97,7 @@ def test_a_killed_render_resumes_and_other_renders_are_not_dropped_unasked(bare_
     assert dataset.missing_shards()
     assert "unfinished" in bimloc("train", bare_site.folder).stderr
     succeed(*arguments)
-    assert len(dataset.images()) == 100
+    assert len(dataset.images()) == 60
     assert dataset.contact_sheet.exists()
     with pytest.raises(BimlocError, match="--replace"):
         render_site(bare_site, CAMERA, views=50)

@@ -30,14 +30,9 @@ def calibrate(
     odds = signs[: len(held_back)] @ weights + bias
     least_log_odds = math.log(_LEAST_ODDS)
     surest_first, sure = np.argsort(-odds), int((odds >= least_log_odds).sum())
-    offsets, scatters = (
-        poses.difference(answers, truths),
-        np.array([reading.scatter for reading in held_back]),
-    )
-    accepted, refused = (
-        surest_first[: max(sure, _FEWEST_TO_FIT)],
-        surest_first[::-1][: max(len(odds) - sure, _FEWEST_TO_FIT)],
-    )
+    offsets, scatters = poses.difference(answers, truths), np.array([reading.scatter for reading in held_back])
+    accepted = surest_first[: max(sure, _FEWEST_TO_FIT)]
+    refused = surest_first[::-1][: max(len(odds) - sure, _FEWEST_TO_FIT)]
     return Calibration(
         least_similarity=np.quantile(signs[right, 0], 0.1) if right.any() else 1.0,
         weights=weights.tolist(),

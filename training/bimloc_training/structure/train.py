@@ -18,7 +18,9 @@ from bimloc_training.structure.network import Learnt, pretrained_trunk
 
 
 def train_network(
-    folder: Annotated[Path, typer.Argument(help=f"For the views, checkpoint, curves and {SHIPPED.name}.")],
+    folder: Annotated[
+        Path, typer.Argument(help=f"For the views, each run's checkpoint and curves, and {SHIPPED.name}.")
+    ],
     buildings: Annotated[int, typer.Option(min=2)] = 21_357,
     epochs: Annotated[int, typer.Option(min=1)] = 4,
     weights: Annotated[Path | None, typer.Option(help="DINOv2-S, to skip the download.")] = None,
