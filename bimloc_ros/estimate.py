@@ -53,7 +53,7 @@ class Estimate:
     def as_json(self) -> dict[str, Any]:
         position = orientation = covariance = None
         if self.pose is not None and self.covariance is not None:
-            point, orientation = poses.as_fields(self.pose)
+            [(point, orientation)] = poses.as_fields(self.pose[None])
             position, covariance = list(point.values()), self.covariance.ravel().tolist()
         verdict = {"accepted": self.accepted, "reason": self.reason}
         return {**verdict, "position": position, "orientation": orientation, "covariance": covariance}

@@ -21,16 +21,23 @@ def compose(position: np.ndarray, rotation: Rotation) -> np.ndarray:
     return pose
 
 
-def from_fields(position: Any, turn: Any) -> np.ndarray | None:
-    """From a message's point and quaternion, or None if they are no pose."""
-    point, quaternion = np.array([position.x, position.y, position.z]), np.array([turn.x, turn.y, turn.z, turn.w])
+def from_message(message: Any) -> np.ndarray | None:
+    """From anything that holds a geometry_msgs Pose or Transform, or None if its numbers are no pose."""
+    while inner := getattr(message, "pose", None) or getattr(message, "transform", None):
+        message = inner
+    is_transform = hasattr(message, "rotation")
+    at, turn = (message.translation, message.rotation) if is_transform else (message.position, message.orientation)
+    point, quaternion = np.array([at.x, at.y, at.z]), np.array([turn.x, turn.y, turn.z, turn.w])
     is_valid = (np.abs(point) < 1e8).all() and abs(quaternion @ quaternion - 1) < 0.01
     return compose(point, Rotation.from_quat(quaternion)) if is_valid else None
 
 
-def as_fields(pose: np.ndarray) -> tuple[dict[str, float], dict[str, float]]:
-    point, quaternion = position_of(pose).tolist(), rotation_of(pose).as_quat(canonical=True).tolist()
-    return dict(zip("xyz", point, strict=True)), dict(zip("xyzw", quaternion, strict=True))
+def as_fields(stack: np.ndarray) -> list[tuple[dict[str, float], dict[str, float]]]:
+    """The fields of each pose's point and quaternion."""
+    return [
+        (dict(zip("xyz", row[:3], strict=True)), dict(zip("xyzw", row[3:], strict=True)))
+        for row in as_rows(stack).tolist()
+    ]
 
 
 def from_rows(rows: np.ndarray) -> np.ndarray:
@@ -39,7 +46,9 @@ def from_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def as_rows(stack: np.ndarray) -> np.ndarray:
-    return np.hstack([position_of(stack), rotation_of(stack).as_quat()]) if len(stack) else np.empty((0, 7))
+    return (
+        np.hstack([position_of(stack), rotation_of(stack).as_quat(canonical=True)]) if len(stack) else np.empty((0, 7))
+    )
 
 
 def position_of(pose: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ ROBOT = {"base_frame": "base_link", "mount": MOUNT}
 
 
 def pose_of(message):
-    return poses.from_fields(message.pose.pose.position, message.pose.pose.orientation)
+    return poses.from_message(message)
 
 
 def covariance_of(message):
@@ -143,7 +143,8 @@ def test_diagnostics_name_the_trouble(heard):
     assert heard.no_info.level == heard.silent.level == DiagnosticStatus.ERROR
     assert "no CameraInfo" in heard.no_info.message and "no images on /image" in heard.silent.message
     assert heard.refused.level == DiagnosticStatus.WARN and heard.refused.message.startswith("refused: ")
-    assert "localised" in heard.unheard.message and heard.unheard.backend and int(heard.unheard.latency_ms) > 0
+    assert "localised" in heard.unheard.message and heard.unheard.backend
+    assert int(heard.unheard.latency_ms) + 1 > float(heard.unheard.locating_ms) > 0
 
 
 def test_the_overlay_has_the_models_edges_in_green(heard):

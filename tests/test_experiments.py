@@ -48,7 +48,8 @@ def test_the_papers_tables_are_filled_and_a_second_run_redoes_nothing(rendered, 
 def test_the_benchmark_times_every_interface(monkeypatch):
     monkeypatch.setattr(stages, "_CAMERAS", stages._CAMERAS[:1])
     monkeypatch.setattr(stages, "_FRAMES", 2)
-    monkeypatch.setattr(stages, "_time_training", lambda *_: {})
+    monkeypatch.setattr(stages, "time_training", lambda *_: {})
     row = stages.time_stages([100], "auto")["by_area"]["100 m²"]
     assert 80 < row["floor_m2"] < 120
     assert all(row[name] > 0 for name in ("build_s", "fused_480p_ms", "bag_480p_mb", "node_first_answer_480p_s"))
+    assert row["node_adds_480p_ms"] > row["of_that_sending_480p_ms"] > 0

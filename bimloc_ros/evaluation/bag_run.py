@@ -69,9 +69,7 @@ def _images(bag: Bag, tracker: Tracker, truth: Odometry) -> Iterator:
     """The image records, after all else up to each has been handed on."""
 
     def on_truth(message: Any) -> None:
-        body = getattr(message, "transform", None) or getattr(message.pose, "pose", message.pose)
-        fields = (body.translation, body.rotation) if hasattr(body, "rotation") else (body.position, body.orientation)
-        if (pose := poses.from_fields(*fields)) is not None:
+        if (pose := poses.from_message(message)) is not None:
             truth.add(seconds(message.header.stamp), getattr(message, "child_frame_id", ""), pose)
 
     takers = {

@@ -22,7 +22,7 @@ class Mounts:
     def add(self, transforms: Iterable[Any]) -> None:
         """Take anything with the fields of geometry_msgs/TransformStamped. Like tf2, ignore invalid ones."""
         for stamped in transforms:
-            parent_from_child = poses.from_fields(stamped.transform.translation, stamped.transform.rotation)
+            parent_from_child = poses.from_message(stamped)
             if parent_from_child is not None:
                 parent, child = stamped.header.frame_id.lstrip("/"), stamped.child_frame_id.lstrip("/")
                 self._parents[child] = parent, parent_from_child

@@ -1,6 +1,7 @@
 """Joins images to their calibration, mount and odometry. Messages are anything with the fields of ROS's."""
 
 import math
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,6 +37,7 @@ class Fix:
     camera_from_base: np.ndarray
     unjoined: str | None  # Why odometry did not join this frame to earlier ones.
     rewound: bool  # Time has jumped back since the last frame.
+    locating_s: float  # What the Localizer took.
 
     @cached_property
     def base(self) -> Estimate:
@@ -54,8 +56,7 @@ class Tracker:
         self._camera_info = info
 
     def on_odometry(self, message: Any) -> None:
-        pose = poses.from_fields(message.pose.pose.position, message.pose.pose.orientation)
-        if pose is not None:
+        if (pose := poses.from_message(message)) is not None:
             self.odometry.add(seconds(message.header.stamp), message.child_frame_id, pose)
 
     def on_static_transforms(self, message: Any) -> None:
@@ -79,8 +80,9 @@ class Tracker:
             odom_from_camera, unjoined = self._odom_from_camera(time_s, frame), None
         except BimlocError as error:
             odom_from_camera, unjoined = None, str(error)
+        start_s = time.perf_counter()
         estimate = self.localizer.update(image, camera, odom_from_camera=odom_from_camera, up=up, height_m=height_m)
-        return Fix(time_s, image, camera, estimate, camera_from_base, unjoined, rewound)
+        return Fix(time_s, image, camera, estimate, camera_from_base, unjoined, rewound, time.perf_counter() - start_s)
 
     def _odom_from_camera(self, time_s: float, frame: str) -> np.ndarray:
         odom_from_body = self.odometry.at(time_s)

@@ -11,6 +11,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.ros.inbox import WAKE_S
 
 
 class _ToRosLog(logging.Handler):
@@ -35,7 +36,7 @@ def main() -> None:
     listener = Thread(target=listen)
     try:
         with suppress(KeyboardInterrupt):
-            from bimloc_ros.ros.node import WAKE_S, LocalizerNode  # Here, so that Ctrl-C is clean during the import.
+            from bimloc_ros.ros.node import LocalizerNode  # Here, so that Ctrl-C is clean during the import.
 
             node = LocalizerNode()
             executor.add_node(node)

@@ -13,11 +13,14 @@ _SLOW_MS = 1500
 
 class Health:
     def __init__(self, image_topic: str, backend: str) -> None:
-        self.heard_s = -math.inf  # When the last image came.
+        self._heard_s = -math.inf
         self._image_topic, self._backend = image_topic, backend
         self._verdict = DiagnosticStatus.WARN, "working on the first image"
-        self._odometry, self._latency_ms = "none yet", 0
+        self._odometry, self._latency_ms, self._locating_ms = "none yet", 0, 0.0
         self._counts = {"accepted": 0, "refused": 0, "dropped": 0}
+
+    def note_image(self) -> None:
+        self._heard_s = time.monotonic()
 
     def note_drop(self, cause: str) -> None:
         self._verdict = DiagnosticStatus.ERROR, cause
@@ -25,6 +28,7 @@ class Health:
 
     def note(self, fix: Fix, latency_s: float) -> None:
         self._odometry, self._latency_ms = fix.unjoined or "joins the frames", round(1000 * latency_s)
+        self._locating_ms = round(1000 * fix.locating_s, 1)
         self._counts["accepted" if fix.estimate.accepted else "refused"] += 1
         if fix.estimate.reason:
             self._verdict = DiagnosticStatus.WARN, f"refused: {fix.estimate.reason}"
@@ -37,11 +41,12 @@ class Health:
         level, message = self._verdict
         if idle:
             level, message = DiagnosticStatus.OK, "idle, since initialpose was sent; call ~/relocalize to search again"
-        elif time.monotonic() - self.heard_s > _SILENCE_S:
+        elif time.monotonic() - self._heard_s > _SILENCE_S:
             level, message = DiagnosticStatus.ERROR, f"no images on {self._image_topic}"
         facts = {
             "backend": self._backend,
             "latency_ms": self._latency_ms,
+            "locating_ms": self._locating_ms,
             "odometry": self._odometry,
             "initialpose": f"withheld: {withheld}" if withheld else "sent",
             **self._counts,

@@ -12,12 +12,11 @@ RECENT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def pose_message(pose: np.ndarray) -> Pose:
-    position, turn = poses.as_fields(pose)
-    return Pose(position=Point(**position), orientation=Quaternion(**turn))
+def pose_messages(stack: np.ndarray) -> list[Pose]:
+    return [Pose(position=Point(**point), orientation=Quaternion(**turn)) for point, turn in poses.as_fields(stack)]
 
 
 def uncertain_pose_message(header: Header, pose: np.ndarray, covariance: np.ndarray) -> PoseWithCovarianceStamped:
     message = PoseWithCovarianceStamped(header=header)
-    message.pose.pose, message.pose.covariance = pose_message(pose), covariance.ravel()
+    message.pose.pose, message.pose.covariance = pose_messages(pose[None])[0], covariance.ravel()
     return message

@@ -2,8 +2,7 @@
 
 import math
 import time
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from functools import partial
 from threading import Event
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -22,11 +21,11 @@ from bimloc_ros.localizer import Localizer
 from bimloc_ros.robot.mounts import Mounts
 from bimloc_ros.robot.tracker import ODOMETRY_WAIT_S, Tracker, is_rectified, seconds
 from bimloc_ros.ros.health import Health
+from bimloc_ros.ros.inbox import Inbox
 from bimloc_ros.ros.messages import LATCHED, NEWEST, RECENT
 from bimloc_ros.ros.outputs import Outputs
 from bimloc_ros.ros.settings import Settings
 
-WAKE_S = 0.1  # No thread waits longer, since a signal may be delivered to any of them.
 _QUIET_S = 5.0
 
 
@@ -50,8 +49,7 @@ class LocalizerNode(Node):
             self._compressed_topic = f"{image_topic}/compressed"
         self._tracker = Tracker(localizer, mounts, is_rectified(image_topic + self._compressed_topic), calibrated)
         self._health = Health(image_topic, localizer.backend)
-        self._waiting: SimpleQueue[tuple[float, Image | CompressedImage]] = SimpleQueue()
-        self._relocalizing, self._last_raw_s = Event(), -math.inf
+        self._inbox, self._relocalizing, self._last_raw_s = Inbox(), Event(), -math.inf
         self._inputs: list = []
         self._logged_s: dict[str, float] = {}
 
@@ -63,15 +61,13 @@ class LocalizerNode(Node):
         self.get_logger().info(f"ready: waiting for images on {image_topic}")
 
     def work(self) -> None:
-        while True:
-            with suppress(Empty):
-                frame = self._waiting.get(timeout=WAKE_S)
-                if self._relocalizing.is_set():
-                    self._tracker.localizer.reset()
-                    self._outputs.arm()
-                    self._relocalizing.clear()
-                if not self._is_idle():
-                    self._answer(*frame)
+        for frame in self._inbox.frames(self.executor.wake):
+            if self._relocalizing.is_set():
+                self._tracker.localizer.reset()
+                self._outputs.arm()
+                self._relocalizing.clear()
+            if not self._is_idle():
+                self._answer(*frame)
 
     def _answer(self, heard_s: float, message: Image | CompressedImage) -> None:
         header = message.header
@@ -105,15 +101,18 @@ class LocalizerNode(Node):
             while self._inputs:
                 self.destroy_subscription(self._inputs.pop())
         elif not self._inputs:
+            to_inbox = partial(self.create_subscription, qos_profile=NEWEST, callback_group=self._inbox)
             self._inputs = [
                 self.create_subscription(Odometry, "odom", self._tracker.on_odometry, RECENT),
                 self.create_subscription(CameraInfo, "camera_info", self._tracker.on_camera_info, NEWEST),
-                self.create_subscription(CompressedImage, self._compressed_topic, self._on_compressed, NEWEST),
-                self.create_subscription(Image, "image", self._on_image, NEWEST),
+                to_inbox(CompressedImage, self._compressed_topic, self._on_compressed),
+                to_inbox(Image, "image", self._on_image),
             ]
 
     def _report(self) -> None:
         self._listen()
+        if self._inbox.is_shut:  # Frames may be waiting unheard.
+            self._health.note_image()
         status = self._health.status(self.get_fully_qualified_name(), self._outputs.withheld, self._is_idle())
         self._diagnostics.publish(
             DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[status])
@@ -135,9 +134,8 @@ class LocalizerNode(Node):
             self._offer(message)
 
     def _offer(self, message: Image | CompressedImage) -> None:
-        if not seconds(message.header.stamp):  # robot_localization drops a pose with no stamp.
+        # robot_localization drops a pose with no stamp. Such frames get their time of arrival, so they must not wait.
+        if not (is_stamped := bool(seconds(message.header.stamp))):
             message.header.stamp = self.get_clock().now().to_msg()
-        self._health.heard_s = time.monotonic()
-        with suppress(Empty):
-            self._waiting.get_nowait()  # A frame that is still waiting is now out of date.
-        self._waiting.put((self._health.heard_s, message))
+        self._health.note_image()
+        self._inbox.put(message, shut=is_stamped)

@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 from bimloc_ros.pictures.overlay import Overlay
 from bimloc_ros.robot.consumers import UNSURE, Repeats, Seeding, covering_diagonal
 from bimloc_ros.robot.tracker import Fix
-from bimloc_ros.ros.messages import pose_message, uncertain_pose_message
+from bimloc_ros.ros.messages import pose_messages, uncertain_pose_message
 from bimloc_ros.ros.settings import Settings
 from bimloc_ros.site import Site
 
@@ -34,12 +34,12 @@ class Outputs:
 
     def publish(self, stamp: Time, fix: Fix | None) -> None:
         """`fix` is None for a frame that was dropped. Each frame gets hypotheses, which tells that it is done."""
-        header, base = Header(stamp=stamp, frame_id=self._settings.map_frame), fix.base if fix else None
+        header = Header(stamp=stamp, frame_id=self._settings.map_frame)
         if fix:
             self._publish_pose(header, fix)
         if fix and self.withheld:
             self._seed(header, fix)
-        self._hypotheses.publish(PoseArray(header=header, poses=list(map(pose_message, base.ranked if base else ()))))
+        self._hypotheses.publish(PoseArray(header=header, poses=pose_messages(fix.base.ranked) if fix else []))
         if fix and self._overlays.get_subscription_count():
             from cv_bridge import CvBridge
 

@@ -89,7 +89,7 @@ class _Player:
                 yield None
 
     def _on_pose(self, message: PoseWithCovarianceStamped) -> None:
-        if (pose := poses.from_fields(message.pose.pose.position, message.pose.pose.orientation)) is not None:
+        if (pose := poses.from_message(message)) is not None:
             self.answers.append((seconds(message.header.stamp), pose))
 
     def _on_done(self, _: PoseArray) -> None:

@@ -27,7 +27,7 @@ from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
 from bimloc_ros.ros.client import own_node, spin_until
-from bimloc_ros.ros.messages import pose_message
+from bimloc_ros.ros.messages import pose_messages
 from bimloc_training.demo.bag import CAMERA_FRAME
 
 _ANSWER_S = 20.0
@@ -80,11 +80,12 @@ class Feeder:
             self.camera_infos.publish(self._camera_info)
         if odom_from_camera is not None:
             odometry = Odometry(header=Header(stamp=message.header.stamp, frame_id="odom"), child_frame_id=CAMERA_FRAME)
-            odometry.pose.pose = pose_message(odom_from_camera)
+            [odometry.pose.pose] = pose_messages(odom_from_camera[None])
             self.odometry.publish(odometry)
         time.sleep(0.01)  # Topics are not delivered in order.
         self._sent_s = time.perf_counter()
         self.images.publish(message)
+        self.publishing_s = time.perf_counter() - self._sent_s
         return message.header.stamp
 
     def answer_to(self, stamp: Time, timeout_s: float = _ANSWER_S) -> Estimate:
@@ -93,9 +94,7 @@ class Feeder:
         if not self.wait(lambda: _has_come(self.answers, stamp), 0.1):
             return Estimate(reason="the node published no pose")
         answer = self.answers[-1].pose
-        return Estimate(
-            poses.from_fields(answer.pose.position, answer.pose.orientation), np.reshape(answer.covariance, (6, 6))
-        )
+        return Estimate(poses.from_message(answer), np.reshape(answer.covariance, (6, 6)))
 
     def ask(self, image: np.ndarray, odom_from_camera: np.ndarray | None = None) -> Estimate:
         return self.answer_to(self.send(image, odom_from_camera))
