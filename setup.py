@@ -14,7 +14,7 @@ setup(
     package_dir={"bimloc_training": "training/bimloc_training"},
     package_data={
         "bimloc_ros.evaluation": ["report.html"],
-        "bimloc_training.demo": ["loopback.xml"],
+        "bimloc_training.simulation": ["loopback.xml"],
         "bimloc_training.structure": ["learnt.safetensors"],
     },
     install_requires=[

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from scipy.spatial import KDTree
 
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry.vectors import transformed
 
 PLACE_SPACING_M = 0.25
 
@@ -71,9 +72,7 @@ class Building:
         return section(self.vertices[self.faces[np.isin(self.surfaces, classes)]], z_m)
 
     def moved(self, new_from_old: np.ndarray) -> "Building":
-        vertices, places = (
-            points @ new_from_old[:3, :3].T + new_from_old[:3, 3] for points in (self.vertices, self.places)
-        )
+        vertices, places = (transformed(points, new_from_old) for points in (self.vertices, self.places))
         return replace(self, vertices=vertices, places=places)
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
 
 
 def combine(posenet: Estimate, structure: Estimate) -> Estimate:

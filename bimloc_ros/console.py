@@ -1,6 +1,5 @@
 """What the command line shows to a person."""
 
-import math
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +12,6 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from bimloc_ros.building import Building
-    from bimloc_ros.estimate import Estimate
 
 T = TypeVar("T")
 _LOG_EVERY_S = 20
@@ -59,18 +57,17 @@ def print_summary(summary: Mapping[str, object]) -> None:
         print(f"  {name.replace('_', ' '):<30}{'none' if value is None else value}")
 
 
+def rows_of(summaries: Mapping[str, Mapping[str, object]]) -> list[list[str]]:
+    """For each figure, its name and its value in each summary."""
+    names = dict.fromkeys(name for summary in summaries.values() for name in summary)
+    return [
+        [name.replace("_", " "), *("–" if each.get(name) is None else str(each[name]) for each in summaries.values())]
+        for name in names
+    ]
+
+
 def print_summaries(summaries: Mapping[str, Mapping[str, object]], title: str = "") -> None:
     table = Table("", *(Column(name.replace("_", " "), justify="right") for name in summaries), title=title)
-    for row in dict.fromkeys(row for summary in summaries.values() for row in summary):
-        values = (summary.get(row) for summary in summaries.values())
-        table.add_row(row.replace("_", " "), *("–" if value is None else str(value) for value in values))
+    for row in rows_of(summaries):
+        table.add_row(*row)
     Console().print(table)
-
-
-def describe(estimate: "Estimate") -> str:
-    if not estimate.accepted or estimate.pose is None or estimate.covariance is None:
-        return f"refused: {estimate.reason}"
-    x, y, z = estimate.pose[:3, 3]
-    heading_deg = math.degrees(math.atan2(estimate.pose[1, 2], estimate.pose[0, 2]))
-    spread_m, spread_deg = math.sqrt(estimate.variance_m2), math.degrees(estimate.covariance[5, 5] ** 0.5)
-    return f"({x:.2f}, {y:.2f}, {z:.2f}) ± {spread_m:.2f} m, heading {heading_deg:.0f}° ± {spread_deg:.0f}°"

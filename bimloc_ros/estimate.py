@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bimloc_ros import poses
+from bimloc_ros.geometry import poses
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,13 @@ class Estimate:
         return replace(
             self, pose=new_from_old @ self.pose, covariance=turn @ self.covariance @ turn.T, hypotheses=ranked
         )
+
+    def describe(self) -> str:
+        if not self.accepted or self.pose is None or self.covariance is None:
+            return f"refused: {self.reason}"
+        (x, y, z), spread_m = poses.position_of(self.pose), self.variance_m2**0.5
+        heading_deg, spread_deg = np.degrees([poses.heading_of(self.pose), self.covariance[5, 5] ** 0.5])
+        return f"({x:.2f}, {y:.2f}, {z:.2f}) ± {spread_m:.2f} m, heading {heading_deg:.0f}° ± {spread_deg:.0f}°"
 
     def as_json(self) -> dict[str, Any]:
         position = orientation = covariance = None

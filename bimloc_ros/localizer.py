@@ -12,7 +12,7 @@ from bimloc_ros.combining import combine
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
 from bimloc_ros.lens import Lens
-from bimloc_ros.posenet import PoseNet
+from bimloc_ros.posenet.estimator import PoseNet
 from bimloc_ros.quality import flaw_of
 from bimloc_ros.site import Site
 from bimloc_ros.structure.estimator import StructureEstimator

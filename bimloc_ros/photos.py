@@ -30,6 +30,10 @@ class Photo:
     def file(cls, path: Path | str, lens: Lens) -> "Photo":
         return cls(str(path), lambda: _with_camera(str(path), read_image(path), lens, path))
 
+    @classmethod
+    def in_memory(cls, name: str, image: np.ndarray, camera: Camera) -> "Photo":
+        return cls(name, lambda: (image, camera))
+
 
 def photos_in(paths: Iterable[Path | str], lens: Lens, every_s: float = 0.5) -> Iterator[Photo]:
     """Each image, and a frame of each video every so often."""

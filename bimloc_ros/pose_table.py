@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 
 POSE_COLUMNS = ("tx", "ty", "tz", "qx", "qy", "qz", "qw")
 

@@ -7,7 +7,7 @@ from torch import nn
 
 from bimloc_ros.console import untracked
 from bimloc_training.bench import stages
-from bimloc_training.demo.walks import walk
+from bimloc_training.demo.sample_walk import walk
 from bimloc_training.paper import experiments, features
 from bimloc_training.paper.regressor import Regressor, measure
 from bimloc_training.records import records

@@ -11,7 +11,8 @@ from ifcopenshell.util.unit import convert_file_length_units
 
 from bimloc_ros.building import Surface, section
 from bimloc_ros.errors import BimlocError
-from bimloc_training.demo.sample_building import WALK, write_sample_building
+from bimloc_training.demo.sample_building import write_sample_building
+from bimloc_training.demo.sample_walk import WALK
 from bimloc_training.model import limits
 from bimloc_training.model.importer import import_model
 

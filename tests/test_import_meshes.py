@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 from trimesh.visual.material import PBRMaterial
 
 from bimloc_ros.building import PLACE_SPACING_M, Surface
@@ -114,7 +114,7 @@ def test_nameless_parts_are_classified_by_shape(tmp_path):
     for bounds, surface in expected.items():
         assert np.bincount(building.surfaces[_faces_of(building, *bounds)]).argmax() == surface
     assert area(building) == pytest.approx(24, abs=0.3)
-    assert cKDTree(building.places).query([3.8, 2.4, 0])[0] > 0.55
+    assert KDTree(building.places).query([3.8, 2.4, 0])[0] > 0.55
 
 
 def _faces_of(building, low, high):
@@ -247,7 +247,7 @@ def test_public_meshes_have_places_along_their_routes(name, floor_m):
     building = import_model(shared(f"{name}/model.obj")).building
     assert [storey.elevation_m for storey in building.storeys] == [floor_m]
     poses = np.genfromtxt(shared(f"{name}/{'poses' if name == 'rooms' else 'route'}.csv"), delimiter=",", names=True)
-    distances = cKDTree(building.places[:, :2]).query(np.column_stack([poses["tx"], poses["ty"]]))[0]
+    distances = KDTree(building.places[:, :2]).query(np.column_stack([poses["tx"], poses["ty"]]))[0]
     assert np.median(distances) < PLACE_SPACING_M and distances.max() < 0.6
 
 
@@ -257,7 +257,7 @@ def test_public_meshes_import_alike_without_their_names(tmp_path, name):
     trimesh.Trimesh(named.vertices, named.faces, process=False).export(tmp_path / "m.ply")
     nameless = import_model(tmp_path / "m.ply").building
     assert area(nameless) == pytest.approx(area(named), rel=0.05)
-    assert np.mean(cKDTree(named.places).query(nameless.places)[0] < 0.01) > 0.97
+    assert np.mean(KDTree(named.places).query(nameless.places)[0] < 0.01) > 0.97
 
 
 def test_material_names_and_voids_in_the_corridor():

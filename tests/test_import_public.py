@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from bimloc_ros.building import Surface
+from bimloc_ros.geometry.vectors import area_vectors
 from bimloc_training.model.importer import import_model
-from bimloc_training.model.parts import area_vectors
 from shared_data import shared
 
 

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import pytest
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 from bimloc_ros.images import read_image
 from bimloc_ros.localizer import Localizer
 from shared_data import shared

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 import yaml
 
-from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 from bimloc_ros.localizer import Localizer
 from bimloc_ros.maps.alignment import align_site
 from bimloc_ros.maps.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap, export_maps, storey_map
 from bimloc_ros.site import Site
 from bimloc_ros.structure.lookalikes import Lookalikes
 from bimloc_training.build import build_site
-from bimloc_training.demo.walks import CAMERA, walk
+from bimloc_training.demo.sample_walk import walk
+from bimloc_training.simulation.walks import CAMERA
 from test_structure import halls
 from tiny_site import blotches, succeed
 

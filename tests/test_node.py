@@ -15,12 +15,12 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry import poses
 from bimloc_ros.images import read_image
 from bimloc_ros.pose_table import read_pose_table
 from bimloc_ros.ros.messages import LATCHED
-from bimloc_training.demo.live import CAMERA_FRAME, keep_traffic_local, running_node
+from bimloc_training.simulation.live import CAMERA_FRAME, keep_traffic_local, running_node
 from shared_data import shared
 from tiny_site import locate
 

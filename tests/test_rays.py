@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bimloc_ros.rays import Rays
+from bimloc_ros.geometry.rays import Rays
 from bimloc_training.render.shapes import box
 
 

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bimloc_ros import poses
 from bimloc_ros.building import Surface
 from bimloc_ros.console import untracked
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 from bimloc_ros.preprocessing import gradmag, to_grey
-from bimloc_training.demo.walks import CAMERA, walk
+from bimloc_training.demo.sample_walk import walk
 from bimloc_training.render import viewpoints
 from bimloc_training.render.dataset import Dataset, Recipe
 from bimloc_training.render.props import Finish
@@ -24,6 +24,7 @@ from bimloc_training.render.renderer import render_dataset, render_site
 from bimloc_training.render.scene import bare_scene, furnished_scene
 from bimloc_training.render.sight import Sight
 from bimloc_training.render.styles import STYLES
+from bimloc_training.simulation.walks import CAMERA
 from tiny_site import BIMLOC, ROUTE, bimloc, succeed, write_camera
 
 SMALL = CAMERA.resized(160, 120)

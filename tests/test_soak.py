@@ -10,9 +10,9 @@ from geometry_msgs.msg import PoseArray
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from bimloc_ros import poses
+from bimloc_ros.geometry import poses
 from bimloc_ros.robot.tracker import seconds
-from bimloc_training.demo.live import CAMERA_FRAME, running_node
+from bimloc_training.simulation.live import CAMERA_FRAME, running_node
 from test_consumers import pose_of
 
 MINUTES = float(os.environ.get("BIMLOC_SOAK_MINUTES", "0.2"))

@@ -7,11 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from bimloc_ros import poses
 from bimloc_ros.building import Building, Storey, Surface
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.vectors import unit
 from bimloc_ros.images import read_image
 from bimloc_ros.lens import Lens
 from bimloc_ros.localizer import Localizer
@@ -20,15 +21,16 @@ from bimloc_ros.pose_table import read_pose_table
 from bimloc_ros.robot.odometry import Odometry
 from bimloc_ros.structure.history import Frame, History
 from bimloc_ros.structure.index import Index, Shell
-from bimloc_ros.structure.lines import Lines, unit
+from bimloc_ros.structure.lines import Lines
 from bimloc_ros.structure.matcher import Matcher
 from bimloc_ros.structure.model_edges import visible_edges
 from bimloc_ros.structure.observer import Observation, level_from_up
 from bimloc_ros.structure.prediction import CLASSES, MAP_SIZE, Prediction, view_camera
 from bimloc_ros.structure.verdict import judge
-from bimloc_training.demo.walks import CAMERA, drifting, walk
+from bimloc_training.demo.sample_walk import walk
 from bimloc_training.model.importer import import_model
 from bimloc_training.render.shapes import box
+from bimloc_training.simulation.walks import CAMERA, drifting
 from shared_data import shared
 from tiny_site import blotches, locate, succeed
 

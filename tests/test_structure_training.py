@@ -6,11 +6,11 @@ from safetensors.torch import load_file
 from scipy.spatial.transform import Rotation
 from torch import nn
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.console import untracked
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.rays import Rays
 from bimloc_ros.localizer import Localizer
-from bimloc_ros.rays import Rays
 from bimloc_ros.structure.prediction import IMAGE_SIZE, MAP_SIZE
 from bimloc_training.records import records
 from bimloc_training.render.dataset import find_dataset

@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import load_file
 from scipy.spatial.transform import Rotation
 
-from bimloc_ros import poses
-from bimloc_ros.calibration import CHI2_95, squared_mahalanobis
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.ellipsoids import CHI2_95, squared_mahalanobis
 from bimloc_ros.localizer import Localizer
 from bimloc_ros.site import Site, read_arrays
 from bimloc_training.posenet.calibrating import fit_widening

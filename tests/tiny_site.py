@@ -14,9 +14,10 @@ from bimloc_ros.camera import Camera
 from bimloc_ros.console import untracked
 from bimloc_ros.pose_table import write_pose_table
 from bimloc_ros.site import Site
-from bimloc_training.demo.walks import CAMERA, walk
+from bimloc_training.demo.sample_walk import walk
 from bimloc_training.render.dataset import find_dataset
 from bimloc_training.render.renderer import render_dataset
+from bimloc_training.simulation.walks import CAMERA
 
 BIMLOC = str(Path(sys.executable).with_name("bimloc"))
 ROUTE = walk(200)[:12]

@@ -29,16 +29,16 @@ class Network:
     reference_image: np.ndarray
     reference_outputs: Tensors
 
-    @property
-    def int8_path(self) -> Path:
-        """A quantised copy, which only the slowest network has."""
-        return self.path.with_suffix(".int8.onnx")
-
 
 @dataclass(frozen=True)
 class Backend:
     name: str
     run: Run
+
+
+def int8_copy(path: Path) -> Path:
+    """Where a network's quantised copy lies. Only the slowest network has one."""
+    return path.with_suffix(".int8.onnx")
 
 
 def open_backend(network: Network, choice: str = "auto") -> Backend:
@@ -57,8 +57,8 @@ def open_backend(network: Network, choice: str = "auto") -> Backend:
 
 
 def _open_checked(network: Network, name: str, gpu_only: bool = False) -> Backend:
-    if name == "int8" and network.int8_path.exists():
-        network, tolerance = replace(network, path=network.int8_path), _INT8_TOLERANCE
+    if name == "int8" and int8_copy(network.path).exists():
+        network, tolerance = replace(network, path=int8_copy(network.path)), _INT8_TOLERANCE
     else:
         tolerance = _TOLERANCE
     try:

@@ -62,6 +62,6 @@ def locate(
             estimate = Estimate(reason=str(answer)) if isinstance(answer, BimlocError) else answer
             print(json.dumps({"image": photo.name, **estimate.as_json()}), flush=True)
         elif isinstance(answer, Estimate):
-            print(f"{photo.name}: {console.describe(answer)}", flush=True)
+            print(f"{photo.name}: {answer.describe()}", flush=True)
     if faults:
         raise BimlocError(faults[0] + (f" (and {len(faults) - 1} more images)" if faults[1:] else ""))

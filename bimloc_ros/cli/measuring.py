@@ -51,7 +51,10 @@ def evaluate(
         raise BimlocError(f"{source} is not a bag, so it takes no topics, --truth, --mount or --every")
     else:
         done = photo_run.run_photo_set(localizer, photo_sets.read_photo_set(source), calibration, console.track)
-    print(json.dumps(runs.summaries(done))) if as_json else console.print_summaries(runs.summaries(done))
+    if as_json:
+        print(json.dumps(runs.summaries(done)))
+    else:
+        console.print_summaries(runs.summaries(done))
     if paths:
         log.info("Report: %s", report.write_report(paths, localizer.site, source, done))
 

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.console import Track
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
-from bimloc_ros.evaluation.photo_sets import UNKNOWN
 from bimloc_ros.evaluation.runs import Answer, Run
 from bimloc_ros.evaluation.trajectory import Trajectory
+from bimloc_ros.geometry import poses
 from bimloc_ros.images import decode_message
 from bimloc_ros.localizer import Localizer
 from bimloc_ros.photos import Photo
@@ -49,15 +48,13 @@ def run_bag(
             fix = tracker.locate(time_s, message.header.frame_id, decode_message(message))
         except BimlocError as error:
             faults[str(error)] += 1
-            run.add(
-                Answer(f"{time_s:.3f} s", str(loops), time_s, Estimate(reason=str(error)), UNKNOWN), None, Estimate()
-            )
+            run.add(Answer(f"{time_s:.3f} s", str(loops), time_s, Estimate(reason=str(error)), poses.UNKNOWN))
             continue
-        loops += fix.rewound
+        loops, name = loops + fix.rewound, f"{time_s:.3f} s"
         true_pose = pose_at(truth, time_s) if truth else _true_base(heard, mounts, message.header.frame_id, fix)
-        answer = Answer(f"{time_s:.3f} s", str(loops), time_s, fix.base, UNKNOWN if true_pose is None else true_pose)
         run.ahead = int(fix.camera_from_base[2, :3].argmax())
-        run.add(answer, Photo(answer.name, lambda kept=fix: (kept.image, kept.camera)), fix.estimate)  # type: ignore[misc]
+        run.add(Answer(name, str(loops), time_s, fix.base, poses.UNKNOWN if true_pose is None else true_pose))
+        run.offer(Photo.in_memory(name, fix.image, fix.camera), fix.estimate)
     if faults.total() == len(run.answers):
         raise BimlocError(f"no frame of the bag can be used: {faults.most_common(1)[0][0]}")
     if (truth or "truth" in bag.topics) and np.isnan(run.truths).all():
@@ -86,9 +83,6 @@ def _images(bag: Bag, tracker: Tracker, truth: Odometry) -> Iterator:
 
 
 def _true_base(truth: Odometry, mounts: Mounts, camera_frame: str, fix: Fix) -> np.ndarray | None:
-    pose = truth.at(fix.time_s)
-    return (
-        None
-        if pose is None
-        else pose @ np.linalg.inv(mounts.camera_from(camera_frame, truth.frame)) @ fix.camera_from_base
-    )
+    if (pose := truth.at(fix.time_s)) is None:
+        return None
+    return pose @ np.linalg.inv(mounts.camera_from(camera_frame, truth.frame)) @ fix.camera_from_base

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import spearmanr
 
-from bimloc_ros import poses
-from bimloc_ros.calibration import CHI2_95, squared_mahalanobis
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.ellipsoids import CHI2_95, squared_mahalanobis
 
 Summary = dict[str, float | None]
 
@@ -25,18 +25,16 @@ class Errors:
 
     @classmethod
     def of(cls, estimates: Sequence[Estimate], truths: np.ndarray) -> "Errors":
-        rows = []
-        for estimate, truth in zip(estimates, truths, strict=True):
-            if not np.isfinite(truth).all():
-                continue
-            if estimate.pose is None or estimate.covariance is None:
-                rows.append((False, np.inf, np.inf, np.inf, np.inf))
-                continue
-            radius = squared_mahalanobis(poses.difference(estimate.pose, truth)[:3], estimate.covariance[:3, :3])
-            errors = map(float, poses.errors(estimate.pose, truth))
-            rows.append((estimate.accepted, *errors, estimate.variance_m2**0.5, float(radius)))  # type: ignore[arg-type]
+        rows = [_row(each, truth) for each, truth in zip(estimates, truths, strict=True) if np.isfinite(truth).all()]
         accepted, *columns = np.array(rows, float).reshape(-1, 5).T
         return cls(accepted > 0, *columns)
+
+
+def _row(estimate: Estimate, truth: np.ndarray) -> tuple:
+    if estimate.pose is None or estimate.covariance is None:
+        return False, np.inf, np.inf, np.inf, np.inf
+    radius = squared_mahalanobis(poses.difference(estimate.pose, truth)[:3], estimate.covariance[:3, :3])
+    return estimate.accepted, *poses.errors(estimate.pose, truth), estimate.variance_m2**0.5, radius
 
 
 def summarise(estimates: Sequence[Estimate], truths: np.ndarray) -> Summary:

@@ -26,5 +26,6 @@ def run_photo_set(localizer: Localizer, photo_set: PhotoSet, camera: Camera | No
                 raise estimate
             sequence = odometry.sequences[odometry.row_of(truth.images[row])] if odometry else truth.sequences[row]
             time_s = photo_set.times_s[row] if run.timed else row
-            run.add(Answer(truth.images[row].name, sequence, time_s, estimate, truth.poses[row]), photo, estimate)
+            run.add(Answer(truth.images[row].name, sequence, time_s, estimate, truth.poses[row]))
+            run.offer(photo, estimate)
     return runs

@@ -7,16 +7,14 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.evaluation.trajectory import pose_in, read_tum, rows_of, time_in
+from bimloc_ros.geometry import poses
 from bimloc_ros.lens import Lens
 from bimloc_ros.photos import Photo
 from bimloc_ros.pose_table import PoseTable, read_lines, read_pose_table
 from bimloc_ros.robot.odometry import pose_at
-
-UNKNOWN = np.full((4, 4), np.nan)
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def _by_folder(truths: list[np.ndarray], images: list[Path]) -> PoseTable:
 def _read_tum_rgbd(listing: Path, truth: Path) -> tuple[PoseTable, tuple]:
     rows = [(time_in(words[0], where), listing.parent / " ".join(words[1:])) for where, words in rows_of(listing)]
     samples = read_tum(truth)
-    truths = [UNKNOWN if (pose := pose_at(samples, time_s)) is None else pose for time_s, _ in rows]
+    truths = [poses.UNKNOWN if (pose := pose_at(samples, time_s)) is None else pose for time_s, _ in rows]
     return _by_folder(truths, [image for _, image in rows]), tuple(time_s for time_s, _ in rows)
 
 
@@ -96,7 +94,7 @@ def _matrix(path: Path) -> np.ndarray:
     try:
         matrix = np.loadtxt(read_lines(path)).reshape(4, 4)
         if not np.isfinite(matrix).all():
-            return UNKNOWN
+            return poses.UNKNOWN
         if abs(np.linalg.det(matrix) - 1) > 0.1:
             raise ValueError
     except ValueError:

@@ -12,11 +12,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import chi2
 
-from bimloc_ros import poses
+from bimloc_ros.console import rows_of
 from bimloc_ros.evaluation.metrics import Errors, rank_correlation
 from bimloc_ros.evaluation.runs import Example, Run, summaries
 from bimloc_ros.evaluation.trajectory import write_tum
 from bimloc_ros.files import check_output_folder, staged
+from bimloc_ros.geometry import poses
 from bimloc_ros.pictures.answers import run_figure
 from bimloc_ros.pictures.overlay import Overlay
 from bimloc_ros.pictures.plan import save_figure
@@ -43,7 +44,7 @@ def write_report(paths: list[Path], site: Site, source: Path, runs: dict[str, Ru
         source=source.resolve().name,
         shown=name,
         summaries=figures,
-        rows=dict.fromkeys(row for summary in figures.values() for row in summary),
+        rows=rows_of(figures),
         plan=_inline(run_figure(site.placed, run.estimates, run.truths, run.ahead)),
         charts=_inline(_charts(errors)) if np.isfinite(errors.metres).any() else None,
         refusals=Counter(estimate.reason for estimate in run.estimates if estimate.reason).most_common(10),

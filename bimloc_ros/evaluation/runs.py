@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.estimate import Estimate
 from bimloc_ros.evaluation.metrics import Summary, median, summarise
+from bimloc_ros.geometry import poses
 from bimloc_ros.photos import Photo
 
 _SHOWN = 3
@@ -46,15 +46,18 @@ class Run:
     answers: list[Answer] = field(default_factory=list)
     examples: dict[str, list[Example]] = field(default_factory=dict)
 
-    def add(self, answer: Answer, photo: Photo | None, estimate: Estimate) -> None:
-        answer = replace(
-            answer, estimate=replace(answer.estimate, hypotheses=None, place_scores=None, peak_covariance=None)
-        )
-        self.answers.append(answer)
-        groups = {"Best accepted": 1, "Worst accepted": -1} if estimate.accepted else {"Worst refused": -1}
-        for group, sign in groups.items() if photo and estimate.pose is not None else ():
-            ranked = [*self.examples.get(group, ()), Example(answer, photo, estimate)]  # type: ignore[arg-type]
-            self.examples[group] = sorted(ranked, key=lambda example: sign * example.answer.badness)[:_SHOWN]
+    def add(self, answer: Answer) -> None:
+        bare = replace(answer.estimate, hypotheses=None, place_scores=None, peak_covariance=None)
+        self.answers.append(replace(answer, estimate=bare))
+
+    def offer(self, photo: Photo, of_camera: Estimate) -> None:
+        """The last answer's photo, which is kept if that is among the best or the worst."""
+        if of_camera.pose is None:
+            return
+        groups = {"Best accepted": 1, "Worst accepted": -1} if of_camera.accepted else {"Worst refused": -1}
+        for group, sign in groups.items():
+            rivals = [*self.examples.get(group, ()), Example(self.answers[-1], photo, of_camera)]
+            self.examples[group] = sorted(rivals, key=lambda example: sign * example.answer.badness)[:_SHOWN]
 
     @property
     def estimates(self) -> list[Estimate]:
@@ -84,6 +87,6 @@ class Run:
 def summaries(runs: dict[str, Run]) -> dict[str, Summary]:
     found = {name: run.summary() for name, run in runs.items()}
     if "fused" in runs:
-        ends = Run(False, answers=[sequence[-1] for sequence in runs["fused"].sequences])
-        found["sequence_ends"] = summarise(ends.estimates, ends.truths)
+        ends = [sequence[-1] for sequence in runs["fused"].sequences]
+        found["sequence_ends"] = summarise([end.estimate for end in ends], np.array([end.truth for end in ends]))
     return found

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 from bimloc_ros.pose_table import POSE_COLUMNS, pose_values, read_lines
 
 Trajectory = list[tuple[float, np.ndarray]]

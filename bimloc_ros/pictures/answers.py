@@ -10,9 +10,9 @@ from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.figure import Figure
 
 from bimloc_ros.building import Building
-from bimloc_ros.console import describe
 from bimloc_ros.estimate import Estimate
 from bimloc_ros.files import check_output_folder, staged
+from bimloc_ros.geometry.poses import UNKNOWN
 from bimloc_ros.photos import Photo
 from bimloc_ros.pictures.overlay import Overlay
 from bimloc_ros.pictures.plan import draw_plan, paint_places, save_figure
@@ -41,7 +41,7 @@ def _answer_figure(building: Building, overlay: np.ndarray, estimate: Estimate) 
     photo, plan = figure.subplots(1, 2)
     photo.imshow(overlay)
     photo.set_axis_off()
-    photo.set_title(textwrap.fill(describe(estimate), 70), parse_math=False)
+    photo.set_title(textwrap.fill(estimate.describe(), 70), parse_math=False)
     storey = building.place_storeys[0] if estimate.pose is None else building.storey_under(estimate.pose[:3, 3])
     draw_plan(plan, building, int(storey), places=False)
     if (scores := estimate.place_scores) is not None:
@@ -59,7 +59,7 @@ def _answer_figure(building: Building, overlay: np.ndarray, estimate: Estimate) 
 def run_figure(building: Building, estimates: Sequence[Estimate], truths: np.ndarray, ahead: int = 2) -> Figure:
     """A plan for each storey that was visited. `truths` is NaN where unknown; `ahead` is the frame's forward axis."""
     accepted, known = np.array([each.accepted for each in estimates]), np.isfinite(truths).all(axis=(1, 2))
-    answers = np.array([each.pose if each.accepted else np.full((4, 4), np.nan) for each in estimates])
+    answers = np.array([each.pose if each.accepted else UNKNOWN for each in estimates])
     storeys, shown = np.full(len(truths), -1), accepted | known
     storeys[shown] = building.storey_under(np.where(known[:, None, None], truths, answers)[shown, :3, 3])
     visited = np.unique(storeys[shown]) if shown.any() else building.place_storeys[:1]

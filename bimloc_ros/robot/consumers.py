@@ -5,15 +5,15 @@ from collections import deque
 
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.building import storeys_named
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 from bimloc_ros.robot.tracker import Fix
 from bimloc_ros.site import Site
 
 UNSURE = "no answer is accepted yet"
 _SURE_WITHIN_DEG = 10.0  # Standard deviation. slam_toolbox matches within about twice this.
-_SAME_IMAGE = (1.0, 30.0)  # Metres and degrees within which single images make the same error.
+_SAME_IMAGE = (poses.WRONG_M, poses.WRONG_DEG)  # Metres and degrees within which single images make the same error.
 _SAME_FRAMES = (2.0, 180.0)  # The same for answers that share their earlier frames.
 _REMEMBERED = 32
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bimloc_ros import poses
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 
 
 class Mounts:

@@ -7,7 +7,7 @@ from threading import Condition
 
 import numpy as np
 
-from bimloc_ros import poses
+from bimloc_ros.geometry import poses
 
 JUMP_S = 0.5  # A step back in time that is longer than this starts anew. A shorter one is a late message.
 _KEPT = 2000

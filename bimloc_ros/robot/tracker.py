@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
 from bimloc_ros.localizer import Localizer
 from bimloc_ros.robot.mounts import Mounts, check_mount
 from bimloc_ros.robot.odometry import JUMP_S, Odometry

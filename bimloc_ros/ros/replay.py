@@ -14,10 +14,10 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
-from bimloc_ros import poses
 from bimloc_ros.console import Track
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.evaluation.trajectory import Trajectory
+from bimloc_ros.geometry import poses
 from bimloc_ros.robot import bag as bags
 from bimloc_ros.robot.tracker import is_rectified, seconds
 from bimloc_ros.ros.client import own_node, spin_until
@@ -49,10 +49,11 @@ class _Player:
         self._node, self._bag, self._done = node, bag, 0
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
-        if not self._wait(self._localizer_inputs, _START_S):
+        if self._wait(self._localizer_inputs, _START_S):
+            self._pause(_SETTLE_S)
+        if not (found := self._localizer_inputs()):
             raise BimlocError("no localizer node is listening; start it with `ros2 launch`, in the same ROS_DOMAIN_ID")
-        self._wait(lambda: False, _SETTLE_S)
-        name, inputs = self._localizer_inputs()  # type: ignore[misc]
+        name, inputs = found
         if is_rectified(inputs[bag.kinds[bag.topics["image"]]]) != is_rectified(bag.topics["image"]):
             raise BimlocError(f"start the node with image:={bag.topics['image']}, so that it undistorts rightly")
         self._publishers = {
@@ -64,29 +65,34 @@ class _Player:
         node.create_subscription(PoseWithCovarianceStamped, f"{name}/pose", self._on_pose, 100)
         node.create_subscription(PoseArray, f"{name}/hypotheses", self._on_done, 100)
         self._wait(lambda: all(each.get_subscription_count() for each in self._publishers.values()), _ANSWER_S)
-        self._wait(lambda: False, _SETTLE_S)  # A best-effort subscriber misses what comes before it has matched too.
+        self._pause(_SETTLE_S)  # A best-effort subscriber misses what comes before it has matched too.
 
     def play(self, speed: float, patient: bool, track: Track) -> None:
         for _ in track(self._frames(speed, patient), "Playing", self._bag.image_count):
             pass
-        self._wait(lambda: False, _SETTLE_S)
+        self._pause(_SETTLE_S)
 
     def _frames(self, speed: float, patient: bool) -> Iterable[None]:
         now_s, due = None, time.monotonic()
         for record in self._bag.records():
             if record.role != "tf_static" and (now_s is None or record.time_s > now_s):
                 due += 0 if now_s is None else (record.time_s - now_s) / speed
-                self._wait(lambda: False, due - time.monotonic())
+                self._pause(due - time.monotonic())
                 now_s = record.time_s
                 self._clock.publish(Clock(clock=Time(nanoseconds=round(now_s * 1e9)).to_msg()))
-            publisher, done = self._publishers[record.role], self._done
-            if record.role == "image" and patient:
-                self._wait(lambda: False, 0.02)  # For its CameraInfo and odometry to arrive first.
-            publisher.publish(bytes(record.data))
             if record.role == "image":
-                if patient and publisher.get_subscription_count():
-                    self._wait(lambda before=done: self._done > before, _ANSWER_S)  # type: ignore[misc]
+                self._send_image(bytes(record.data), patient)
                 yield None
+            else:
+                self._publishers[record.role].publish(bytes(record.data))
+
+    def _send_image(self, serialised: bytes, patient: bool) -> None:
+        publisher, done = self._publishers["image"], self._done
+        if patient:
+            self._pause(0.02)  # For its CameraInfo and odometry to arrive first.
+        publisher.publish(serialised)
+        if patient and publisher.get_subscription_count():
+            self._wait(lambda: self._done > done, _ANSWER_S)
 
     def _on_pose(self, message: PoseWithCovarianceStamped) -> None:
         if (pose := poses.from_message(message)) is not None:
@@ -108,3 +114,6 @@ class _Player:
 
     def _wait(self, condition: Callable[[], Any], timeout_s: float) -> bool:
         return spin_until(self._executor, condition, timeout_s)
+
+    def _pause(self, duration_s: float) -> None:
+        self._wait(lambda: False, duration_s)

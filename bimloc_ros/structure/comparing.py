@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from bimloc_ros import bvh, poses
+from bimloc_ros.geometry import bvh, poses
+from bimloc_ros.geometry.compiled import direction_in, dot, minus, turned_columns
 from bimloc_ros.structure.history import Rig
 from bimloc_ros.structure.index import Shell
 from bimloc_ros.structure.likelihood import NORMAL, WINDOW, normal_term, pixel_maps, surface_term
-from bimloc_ros.structure.model_edges import dot
 from bimloc_ros.structure.prediction import CHANNELS, MAP_SIZE
 
 _RAYS = 1800  # Over all frames.
@@ -85,22 +85,16 @@ def _render(model: tuple, site_from_rig: np.ndarray, cameras: np.ndarray, direct
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _frame_scores(problem: tuple, move: np.ndarray) -> np.ndarray:
     (points, normals, classes), (cameras, lenses, maps, heights_m, _), raised_m, height_spread_m = problem
-    cos, sin = math.cos(move[3]), math.sin(move[3])
     scores, pixel, one = np.zeros(len(cameras)), np.empty(CHANNELS, np.float32), np.uint32(1)
     for frame in range(len(cameras)):
-        c, image = cameras[frame].copy(), maps[frame]
-        c[0] = cos * cameras[frame, 0] - sin * cameras[frame, 1]
-        c[1] = sin * cameras[frame, 0] + cos * cameras[frame, 1]
-        c[:3, 3] += move[:3]
-        right, down, ahead = (c[0, 0], c[1, 0], c[2, 0]), (c[0, 1], c[1, 1], c[2, 1]), (c[0, 2], c[1, 2], c[2, 2])
-        fx, fy, cx, cy = lenses[frame]
+        camera, image, (fx, fy, cx, cy) = turned_columns(cameras[frame], move[3]), maps[frame], lenses[frame]
+        eye = camera[3][0] + move[0], camera[3][1] + move[1], camera[3][2] + move[2]
         height_m, total = max(heights_m[frame] + raised_m + move[2], 0.05), 0.0
         for ray in range(points.shape[1]):
-            at = points[frame, ray, 0] - c[0, 3], points[frame, ray, 1] - c[1, 3], points[frame, ray, 2] - c[2, 3]
-            normal = normals[frame, ray, 0], normals[frame, ray, 1], normals[frame, ray, 2]
-            depth = max(dot(ahead, at), 0.02)
-            u = min(max(fx * dot(right, at) / depth + cx, 0), MAP_SIZE[0] - 1.001)
-            v = min(max(fy * dot(down, at) / depth + cy, 0), MAP_SIZE[1] - 1.001)
+            x, y, z = direction_in(camera, minus(points[frame, ray], eye))
+            depth = max(z, 0.02)
+            u = min(max(fx * x / depth + cx, 0), MAP_SIZE[0] - 1.001)
+            v = min(max(fy * y / depth + cy, 0), MAP_SIZE[1] - 1.001)
             left, top = np.uint32(u), np.uint32(v)
             across, below = np.float32(u - left), np.float32(v - top)
             for k in range(CHANNELS):
@@ -109,7 +103,7 @@ def _frame_scores(problem: tuple, move: np.ndarray) -> np.ndarray:
                 lower += (image[top + one, left + one, k] - lower) * across
                 pixel[k] = upper + (lower - upper) * below
             predicted = pixel[NORMAL], pixel[NORMAL + 1], pixel[NORMAL + 2]
-            cosine = dot((dot(right, normal), dot(down, normal), dot(ahead, normal)), predicted)
+            cosine = dot(direction_in(camera, normals[frame, ray]), predicted)
             total += normal_term(pixel, cosine) + surface_term(pixel, classes[frame, ray], math.log(depth / height_m))
         scores[frame] = total
     return scores / points.shape[1] - 0.02 * ((raised_m + move[2]) / height_spread_m) ** 2

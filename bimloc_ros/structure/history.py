@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bimloc_ros import poses
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
 from bimloc_ros.structure.observer import Observation
 
 _KEPT = 16
@@ -62,7 +62,7 @@ class Rig:
     def planar_offsets(self) -> np.ndarray:
         """(N, 3) x, y and heading."""
         cameras = self.rig_from_cameras
-        return np.column_stack([cameras[:, :2, 3], np.arctan2(cameras[:, 1, 2], cameras[:, 0, 2])])
+        return np.column_stack([cameras[:, :2, 3], poses.heading_of(cameras)])
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.vectors import unit
 from bimloc_ros.preprocessing import to_grey, warp_between
 from bimloc_ros.threads import map_on_cores
 
@@ -68,7 +69,3 @@ def _segments(grey: np.ndarray, left: int, right: int) -> np.ndarray:
     """(N, 2, 2) the ends of those between two columns."""
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey[:, left:right])[0]
     return np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2) + (left, 0)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

@@ -9,7 +9,7 @@ from numba import njit
 from scipy.spatial import KDTree
 
 from bimloc_ros.building import PLACE_SPACING_M, Building
-from bimloc_ros.graphs import groups_of
+from bimloc_ros.geometry.graphs import groups_of
 from bimloc_ros.pictures.plan import draw_plan, paint_places, save_figure
 from bimloc_ros.structure.index import DISTANCES_M, HEADINGS, Index
 

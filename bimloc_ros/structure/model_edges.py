@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numba import njit
 
-from bimloc_ros import bvh
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry import bvh
+from bimloc_ros.geometry.compiled import dot
 from bimloc_ros.structure.index import Shell
 
 _BISECTIONS = 5
@@ -90,8 +91,3 @@ def _edges(
                 points[count, axis], directions[count, axis] = origin[axis] + ray[axis] * depth_m, way[axis] / length
             count += 1
     return points[:count], directions[:count]
-
-
-@njit(cache=True, nogil=True, inline="always")
-def dot(first: np.ndarray | tuple, second: np.ndarray | tuple) -> float:
-    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]

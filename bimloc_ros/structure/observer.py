@@ -7,9 +7,10 @@ import numpy as np
 
 from bimloc_ros.backends import IMAGE, Network, open_backend
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry.vectors import unit
 from bimloc_ros.preprocessing import network_input, warp_between
 from bimloc_ros.site import read_arrays
-from bimloc_ros.structure.lines import Lines, unit
+from bimloc_ros.structure.lines import Lines
 from bimloc_ros.structure.prediction import Prediction, hints, view_camera
 
 TRUNK, HEAD = "trunk", "head"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from bimloc_ros.poses import WRONG_DEG, WRONG_M
+from bimloc_ros.geometry.poses import WRONG_DEG, WRONG_M
 from bimloc_ros.structure.index import HEADINGS, STEP_RAD
 
 _CANDIDATES = 20_000

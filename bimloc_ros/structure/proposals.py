@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bimloc_ros import poses
+from bimloc_ros.geometry import poses
 from bimloc_ros.structure.history import Rig
 
 _ACCEPTED, _REFUSED = 0.4, 0.1  # What a proposal adds to the score of its own pose.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bimloc_ros import poses
+from bimloc_ros.geometry import poses
 from bimloc_ros.structure.comparing import Comparison, Fit
 from bimloc_ros.structure.edges import align
 from bimloc_ros.structure.history import Rig

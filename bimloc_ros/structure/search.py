@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from bimloc_ros.building import PLACE_SPACING_M, Building
+from bimloc_ros.geometry.poses import heading_of
 from bimloc_ros.structure.index import (
     CEILINGS_M,
     DISTANCES_M,
@@ -78,7 +79,7 @@ class Search:
 
     def shortfall(self, volume: np.ndarray, pose: np.ndarray) -> float:
         """How far under a frame's best score this pose of its camera lies."""
-        heading = math.floor(math.atan2(pose[1, 2], pose[0, 2]) / STEP_RAD)
+        heading = math.floor(heading_of(pose) / STEP_RAD)
         around = volume[self._building.places_under(pose[:3, 3], 4)].take((heading, heading + 1), axis=1, mode="wrap")
         return SCORE_RANGE * (1 - int(around.max()) / 255)
 

@@ -9,13 +9,15 @@ import cv2
 import numpy as np
 from numba import njit
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.compiled import direction_in, dot, minus, turned_columns
+from bimloc_ros.geometry.vectors import transformed
 from bimloc_ros.structure.edges import CHANCE, PARALLEL
 from bimloc_ros.structure.history import Rig
 from bimloc_ros.structure.index import Shell
 from bimloc_ros.structure.lines import Lines
-from bimloc_ros.structure.model_edges import dot, visible_edges
+from bimloc_ros.structure.model_edges import visible_edges
 
 _SHIFTS_M = np.linspace(-1, 1, 25)
 _TURNS_RAD = np.radians(np.linspace(-7.5, 7.5, 11))
@@ -39,7 +41,7 @@ class Slide:
         step = 1 + sum(len(points) for points, _ in edges) // _POINTS
         scores = np.zeros((len(_TURNS_RAD), len(_SHIFTS_M), len(_SHIFTS_M)))
         for number, (points, directions) in enumerate(edges):
-            points = points[::step] @ rig_from_site[:3, :3].T + rig_from_site[:3, 3]
+            points = transformed(points[::step], rig_from_site)
             directions, camera = directions[::step] @ rig_from_site[:3, :3].T, self._cameras[number]
             lens, pose = (camera.fx, camera.fy, camera.cx, camera.cy), rig.rig_from_cameras[number]
             scores += rig.weights[number] * _votes(points, directions, pose, lens, self._maps[number])
@@ -64,27 +66,20 @@ def _votes(
     points: np.ndarray, directions: np.ndarray, rig_from_camera: np.ndarray, lens: tuple, lines: np.ndarray
 ) -> np.ndarray:
     """(turns, x, y) how many more points lie on a line of their own direction than would by chance."""
-    scores, c = np.zeros((len(_TURNS_RAD), len(_SHIFTS_M), len(_SHIFTS_M))), rig_from_camera.copy()
+    scores = np.zeros((len(_TURNS_RAD), len(_SHIFTS_M), len(_SHIFTS_M)))
     for turn, turn_rad in enumerate(_TURNS_RAD):
-        cos, sin = math.cos(turn_rad), math.sin(turn_rad)
-        c[0] = cos * rig_from_camera[0] - sin * rig_from_camera[1]
-        c[1] = sin * rig_from_camera[0] + cos * rig_from_camera[1]
+        camera = turned_columns(rig_from_camera, turn_rad)
         for point in range(len(points)):
-            at, along = _unturned(c, points[point] - c[:3, 3]), _unturned(c, directions[point])
+            at, along = direction_in(camera, minus(points[point], camera[3])), direction_in(camera, directions[point])
             steep = int(abs(at[2] * along[1] - at[1] * along[2]) > abs(at[0] * along[2] - at[2] * along[0]))
-            _add_votes(scores[turn], at, along, c, lens, lines[steep])
+            _add_votes(scores[turn], at, along, camera, lens, lines[steep])
     return scores
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _unturned(pose: np.ndarray, vector: np.ndarray) -> tuple[float, float, float]:
-    return dot(pose[:, 0], vector), dot(pose[:, 1], vector), dot(pose[:, 2], vector)
-
-
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _add_votes(scores: np.ndarray, at: tuple, along: tuple, pose: np.ndarray, lens: tuple, lines: np.ndarray) -> None:
+def _add_votes(scores: np.ndarray, at: tuple, along: tuple, camera: tuple, lens: tuple, lines: np.ndarray) -> None:
     """Those of one point, given in the camera's frame, for every shift of that camera."""
-    (fx, fy, cx, cy), (xx, xy, xz), (yx, yy, yz) = lens, pose[0, :3], pose[1, :3]
+    (fx, fy, cx, cy), ((xx, yx, _), (xy, yy, _), (xz, yz, _), _) = lens, camera
     for i in range(len(_SHIFTS_M)):
         for j in range(len(_SHIFTS_M)):
             x, y = at[0] - xx * _SHIFTS_M[i] - yx * _SHIFTS_M[j], at[1] - xy * _SHIFTS_M[i] - yy * _SHIFTS_M[j]

@@ -9,8 +9,8 @@ from statistics import fmean
 import numpy as np
 from scipy.special import softmax
 
-from bimloc_ros import poses
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
 from bimloc_ros.structure.matcher import Match
 
 _LEAST_MARGIN = 0.25

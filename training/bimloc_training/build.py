@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from bimloc_ros.backends import int8_copy
 from bimloc_ros.building import Building
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.files import staged
 from bimloc_ros.pictures.plan import save_plan
 from bimloc_ros.site import ARRAYS, HAND_HELD_M, MANIFEST, Manifest, NewerSiteError, Site, read_arrays
 from bimloc_ros.structure.index import INDEX
-from bimloc_ros.structure.observer import TRUNK, Observer, read_network
+from bimloc_ros.structure.observer import TRUNK, Observer
 from bimloc_training.locking import LOCK, locked
 from bimloc_training.model.importer import import_model
 from bimloc_training.structure.install import install_structure
@@ -101,7 +102,7 @@ def _complete(site: Site, building: Building, weights: Path | None) -> None:
         read_arrays(site.structure / INDEX)
         for backend in ("int8", "onnxruntime"):
             Observer(site.structure, backend)
-        is_whole = read_network(site.structure, TRUNK).int8_path.exists()
+        is_whole = int8_copy(site.structure / f"{TRUNK}.onnx").exists()
     except BimlocError:
         is_whole = False
     if not is_whole:

@@ -13,6 +13,8 @@ from onnxruntime.transformers.fusion_gelu import FusionGelu
 from onnxruntime.transformers.onnx_model import OnnxModel
 from torch import nn
 
+from bimloc_ros.backends import int8_copy
+
 
 def save_onnx(
     module: nn.Module, inputs: Mapping[str, torch.Tensor], outputs: Sequence[str], path: Path
@@ -51,7 +53,7 @@ def save_int8(source: Path) -> None:
     logging.disable(logging.WARNING)  # It advises a step that gains nothing here.
     quantize_dynamic(
         model.model,
-        source.with_suffix(".int8.onnx"),
+        int8_copy(source),
         op_types_to_quantize=["MatMul"],
         per_channel=True,
         reduce_range=True,  # AVX2 saturates with full 8-bit weights.

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
+from pathlib import Path
 
 import torch
 from torch import Tensor, distributed
+
+from bimloc_training.locking import locked
 
 _PATIENCE = timedelta(hours=24)  # The others wait while the leader renders or computes features.
 
@@ -25,7 +28,14 @@ def share() -> slice:
 
 
 @contextmanager
-def joined() -> Iterator[None]:
+def working_on(folder: Path) -> Iterator[None]:
+    """Joins the team, whose leader locks the folder."""
+    with _joined(), locked(folder) if leads() else nullcontext():
+        yield
+
+
+@contextmanager
+def _joined() -> Iterator[None]:
     if not distributed.is_torchelastic_launched():
         yield
         return

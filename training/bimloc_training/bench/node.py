@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_training.bench.timing import median_ms
-from bimloc_training.demo.live import Feeder, running_node
+from bimloc_training.simulation.live import Feeder, running_node
 
 _FRAMES = 9  # Each waits for the diagnostics, which come once a second.
 

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import torch
 
-from bimloc_ros import poses
-from bimloc_ros.calibration import Calibration, Widening
 from bimloc_ros.camera import Camera
-from bimloc_ros.posenet import SAMPLES, Memory, PoseNet, Spec, sample_poses
+from bimloc_ros.geometry import poses
+from bimloc_ros.posenet.calibration import Calibration, Widening
+from bimloc_ros.posenet.estimator import SAMPLES, PoseNet, Spec, sample_poses
+from bimloc_ros.posenet.reading import Memory
 from bimloc_ros.preprocessing import network_input, warp_between
 from bimloc_ros.threads import cores
 from bimloc_training.bench.timing import times_ms

@@ -17,12 +17,12 @@ from bimloc_ros.site import Site
 from bimloc_ros.structure.index import INDEX
 from bimloc_training.bench.timing import command_cost, median_ms, seconds_for
 from bimloc_training.bench.training import time_training
-from bimloc_training.demo.bag import write_bag
-from bimloc_training.demo.ifc_writer import write_building
-from bimloc_training.demo.walks import drifting, random_walk, render_walk
 from bimloc_training.model.importer import import_model
 from bimloc_training.render.random_building import random_building
 from bimloc_training.render.styles import RANDOMISED
+from bimloc_training.simulation.bag import write_bag
+from bimloc_training.simulation.ifc_writer import write_building
+from bimloc_training.simulation.walks import drifting, random_walk, render_walk
 
 Table = dict[str, dict[str, float]]
 _CAMERAS = Camera.centred(640, 480, 450), Camera.centred(1920, 1080, 1350)

@@ -9,11 +9,11 @@ from bimloc_ros.console import untracked
 from bimloc_ros.site import Site
 from bimloc_ros.structure.prediction import IMAGE_SIZE
 from bimloc_training.bench.timing import seconds_for, times_ms
-from bimloc_training.demo.walks import CAMERA, render_walk
 from bimloc_training.posenet.trainer import FEWEST_VIEWS, train_site
 from bimloc_training.render.renderer import draw_poses, render_site
 from bimloc_training.render.sight import Sight
 from bimloc_training.render.styles import FURNISHED, RANDOMISED, Style
+from bimloc_training.simulation.walks import CAMERA, render_walk
 from bimloc_training.structure.network import pretrained_trunk
 
 

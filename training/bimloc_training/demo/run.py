@@ -9,12 +9,13 @@ from bimloc_ros.files import staged
 from bimloc_ros.pictures.answers import run_figure
 from bimloc_ros.pictures.plan import save_figure
 from bimloc_training.build import build_site
-from bimloc_training.demo.bag import write_bag
-from bimloc_training.demo.live import running_node
 from bimloc_training.demo.sample_building import write_sample_building
-from bimloc_training.demo.walks import CAMERA, drifting, render_walk, walk
+from bimloc_training.demo.sample_walk import walk
 from bimloc_training.render.renderer import render_site
 from bimloc_training.render.styles import FURNISHED
+from bimloc_training.simulation.bag import write_bag
+from bimloc_training.simulation.live import running_node
+from bimloc_training.simulation.walks import CAMERA, drifting, render_walk
 
 _TRAINING_VIEWS = 3000
 _WALK_FRAMES = 60

@@ -7,17 +7,7 @@ import shapely
 from ifcopenshell.api import feature
 from shapely import LineString, Point, Polygon
 
-from bimloc_training.demo.ifc_writer import IfcWriter
-
-WALK = [
-    *[(0.9, 5.0), (9.8, 5.0), (10.6, 5.2), (10.6, 6.0)],  # The corridor.
-    *[(10.6, 6.9), (10.2, 7.9), (9.3, 8.2), (7.9, 7.6), (7.0, 7.6)],  # The office.
-    *[(6.1, 7.6), (5.0, 8.6), (3.0, 8.3), (2.2, 7.2), (2.2, 6.0)],  # The library.
-    *[(2.2, 5.2), (3.4, 4.8), (3.4, 4.0)],  # Across the corridor.
-    *[(3.4, 3.1), (2.2, 2.7), (1.9, 1.9), (2.8, 1.3), (3.8, 1.7), (4.6, 2.4), (5.5, 2.4)],  # The studio.
-    *[(6.4, 2.4), (8.6, 2.0), (9.3, 0.5), (9.9, 0.5), (10.1, 1.7), (9.0, 3.1), (9.0, 4.0)],  # The workshop.
-    *[(9.0, 4.8), (8.2, 5.0), (4.0, 5.0)],  # Back along the corridor.
-]
+from bimloc_training.simulation.ifc_writer import IfcWriter
 
 _WALL_M = 0.2
 _HEIGHT_M = 3.6

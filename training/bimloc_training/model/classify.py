@@ -3,8 +3,9 @@
 import numpy as np
 
 from bimloc_ros.building import Surface
-from bimloc_ros.rays import UP, Rays
-from bimloc_training.model.parts import Mesh, Part, area_vectors, is_level, stack
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import UP, area_vectors
+from bimloc_training.model.parts import Mesh, Part, is_level, stack
 
 _THICKEST_SLAB_M = 1.5
 # Barycentric weights of a few points on each face, since any one may lie under a desk or a wall.

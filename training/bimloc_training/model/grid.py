@@ -3,9 +3,10 @@
 import numpy as np
 
 from bimloc_ros.building import PLACE_SPACING_M
-from bimloc_ros.rays import Rays
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import area_vectors
 from bimloc_training.model import limits
-from bimloc_training.model.parts import area_vectors, is_level
+from bimloc_training.model.parts import is_level
 
 _PHASE_M = np.array([0.113, 0.107])  # Keeps the points off walls, which tend to lie on round numbers.
 _STEEPEST_RAMP_DEGREES = 15.0

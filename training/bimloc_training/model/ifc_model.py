@@ -1,6 +1,5 @@
 """Reads the elements, rooms and storeys of an IFC file."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +14,8 @@ from ifcopenshell.util.placement import get_local_placement
 from ifcopenshell.util.unit import calculate_unit_scale
 
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry.vectors import transformed
+from bimloc_ros.threads import cores
 from bimloc_training.model import limits
 from bimloc_training.model.ifc_classes import is_room, is_visible, parts_of
 from bimloc_training.model.ifc_file import open_ifc
@@ -64,11 +65,10 @@ def _tessellate(
     settings.set("no-normals", True)
     settings.set("apply-default-materials", False)
     settings.set("mesher-linear-deflection", _CHORD_ERROR_M)
-    threads = min(os.cpu_count() or 1, 8)
+    threads = min(cores(), 8)
     for shape in ifcopenshell.geom.iterator(settings, file, threads, include=products, geometry_library=kernel):
         geometry, placement = shape.geometry, shapes.get_shape_matrix(shape)
-        vertices = shapes.get_vertices(geometry) @ placement[:3, :3].T + placement[:3, 3]
-        triangles = vertices[shapes.get_faces(geometry)]
+        triangles = transformed(shapes.get_vertices(geometry), placement)[shapes.get_faces(geometry)]
         styles = np.append(np.nan_to_num([style.transparency for style in geometry.materials]), np.nan)
         if len(triangles) and np.isfinite(triangles).all():
             yield shape.id, triangles, styles[shapes.get_faces_material_style_ids(geometry)]

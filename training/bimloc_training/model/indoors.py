@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from bimloc_ros.building import Surface
-from bimloc_ros.rays import UP, Rays
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import UP, area_vectors
 from bimloc_training.model import storeys
 from bimloc_training.model.outlines import sheet
-from bimloc_training.model.parts import Level, Mesh, area_vectors, is_level, stack
+from bimloc_training.model.parts import Level, Mesh, is_level, stack
 from bimloc_training.model.supply import Outline, open_outline, supply, walled_outline
 from bimloc_training.model.survey import Floor, indoor_floor
 
@@ -31,7 +32,7 @@ def find_indoors(mesh: Mesh, levels: list[Level], marked: np.ndarray) -> tuple[M
 
     unenclosed = order
     if len(floor.points):  # Walls are missing if most of a storey's doors lead from outdoors to outdoors.
-        adrift = cKDTree(floor.points).query(thresholds)[0] > _DOOR_TO_FLOOR_M
+        adrift = KDTree(floor.points).query(thresholds)[0] > _DOOR_TO_FLOOR_M
         counts = np.bincount(door_levels, adrift, len(levels))
         if (counts < np.maximum(_FEWEST_DOORS, doors / 2)).all():
             return completed, floor, notes

@@ -12,10 +12,11 @@ from trimesh.visual.material import PBRMaterial
 
 from bimloc_ros.building import Surface
 from bimloc_ros.errors import BimlocError
-from bimloc_ros.graphs import groups_of
+from bimloc_ros.geometry.graphs import groups_of
+from bimloc_ros.geometry.vectors import area_vectors, transformed
 from bimloc_training.model import limits
 from bimloc_training.model.names import is_void, surface_named
-from bimloc_training.model.parts import SEE_THROUGH, Part, RawModel, area_vectors, stack
+from bimloc_training.model.parts import SEE_THROUGH, Part, RawModel, stack
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 SITE_FROM_FILE = {"z": np.eye(3), "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])}
@@ -40,8 +41,9 @@ def read_mesh(path: Path, units: str, up: str) -> RawModel:
             continue
         if not np.isfinite(mesh.vertices).all() or mesh.faces.max() >= len(mesh.vertices):
             raise BimlocError(f"{path.name} is damaged: some faces have no valid corners; export it again")
-        vertices = np.asarray(mesh.vertices) @ file_from_node[:3, :3].T + file_from_node[:3, 3]
-        vertices = vertices @ SITE_FROM_FILE[up].T * METRES_PER_UNIT[units]
+        vertices = (
+            transformed(np.asarray(mesh.vertices), file_from_node) @ SITE_FROM_FILE[up].T * METRES_PER_UNIT[units]
+        )
         groups[_label(names, _folders(scene, node), _is_glass(material))].append(vertices[mesh.faces])
     parts = [_part(piece, surface) for (_, surface), group in groups.items() for piece in _pieces(stack(group))]
     notes = [f"Dropped {voids} faces of openings and room volumes, which cannot be seen."] if voids else []

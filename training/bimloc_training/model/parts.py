@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bimloc_ros.building import Surface
+from bimloc_ros.geometry.vectors import area_vectors
 
 SEE_THROUGH = 0.25  # Transparency from which a material is glass.
 
@@ -68,11 +69,6 @@ class Mesh:
 
 def stack(triangles: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([np.empty((0, 3, 3)), *triangles])
-
-
-def area_vectors(triangles: np.ndarray) -> np.ndarray:
-    """Each face's normal, as long as its area."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
 
 
 def is_level(triangles: np.ndarray, within_degrees: float = 60.0) -> np.ndarray:

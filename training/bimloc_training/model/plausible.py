@@ -4,9 +4,10 @@ import numpy as np
 
 from bimloc_ros.building import Surface
 from bimloc_ros.errors import BimlocError
-from bimloc_ros.rays import UP, Rays
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import UP, area_vectors
 from bimloc_training.model.mesh_file import METRES_PER_UNIT
-from bimloc_training.model.parts import Part, area_vectors, is_level, stack
+from bimloc_training.model.parts import Part, is_level, stack
 from bimloc_training.model.survey import HEADROOM_M
 
 _USUAL_ROOM_M = 3.0

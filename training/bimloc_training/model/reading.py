@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry.vectors import area_vectors
 from bimloc_training.model import ifc_file, limits
 from bimloc_training.model.ifc_model import read_ifc
 from bimloc_training.model.mesh_file import DEFAULT_UP, METRES_PER_UNIT, SITE_FROM_FILE, read_mesh
-from bimloc_training.model.parts import RawModel, area_vectors
+from bimloc_training.model.parts import RawModel
 from bimloc_training.model.plausible import check_scale, check_upright
 from bimloc_training.model.tidy import without_outliers
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from bimloc_ros.building import Surface
-from bimloc_ros.rays import UP, Rays
-from bimloc_training.model.parts import Part, area_vectors, is_level, stack
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import UP, area_vectors
+from bimloc_training.model.parts import Part, is_level, stack
 
 _TOUCHING_M = 0.06
 _LEAF_M = 0.12  # What is thinner is more likely a door or a pane than a wall.

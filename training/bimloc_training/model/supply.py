@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 
 from bimloc_ros.building import PLACE_SPACING_M, Surface
-from bimloc_ros.rays import UP, Rays
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import UP
 from bimloc_training.model.grid import points_on
 from bimloc_training.model.outlines import (
     common,

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from bimloc_ros.building import PLACE_SPACING_M, Surface
-from bimloc_ros.graphs import groups_of
-from bimloc_ros.rays import UP, Rays, compass
+from bimloc_ros.geometry.graphs import groups_of
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import UP, area_vectors, compass
 from bimloc_training.model.grid import points_on
-from bimloc_training.model.parts import Mesh, area_vectors
+from bimloc_training.model.parts import Mesh
 
 EYE_M = 1.45  # Above parapets, and the least height at which floor counts.
 HEADROOM_M = 1.9
@@ -95,7 +96,7 @@ def _look_around(points: np.ndarray, shell: Mesh, rays: Rays) -> tuple[np.ndarra
 def _rooms(points: np.ndarray, to_walls: np.ndarray) -> np.ndarray:
     """A number for each set of points that are joined without a wall, a door or a drop between them."""
     scale = np.array([1, 1, PLACE_SPACING_M / 2 / _STEP_M])
-    tree = cKDTree(points * scale)
+    tree = KDTree(points * scale)
     pairs = []
     for axis in (0, 1):
         beside = (points + PLACE_SPACING_M * np.eye(3)[axis]) * scale

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bimloc_ros.building import Surface
-from bimloc_ros.rays import SKIN_M, UP, Rays
+from bimloc_ros.geometry.rays import SKIN_M, Rays
+from bimloc_ros.geometry.vectors import UP
 from bimloc_training.model import limits
 from bimloc_training.model.parts import Mesh, RawModel, is_level, stack
 

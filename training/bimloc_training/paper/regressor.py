@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.console import untracked
 from bimloc_ros.evaluation.metrics import Summary, median, rounded
-from bimloc_ros.posenet import SAMPLES, sample_poses
+from bimloc_ros.geometry import poses
+from bimloc_ros.posenet.estimator import SAMPLES, sample_poses
 from bimloc_training.optimising import Optimising, best_device
 from bimloc_training.posenet.examples import Examples
 from bimloc_training.posenet.feeds import BATCH

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry import poses
 from bimloc_ros.preprocessing import InputKind, network_input, warp_between
 from bimloc_training.posenet.network import POINT_GRID, Targets
 from bimloc_training.render.dataset import Dataset, View

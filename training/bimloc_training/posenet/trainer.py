@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -11,17 +10,17 @@ from typing import get_args
 import numpy as np
 import torch
 
-from bimloc_ros import poses
-from bimloc_ros.calibration import Calibration
 from bimloc_ros.camera import Camera
 from bimloc_ros.console import Track, untracked
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.evaluation.metrics import summarise
-from bimloc_ros.posenet import SAMPLES, Memory, Reading, Spec
+from bimloc_ros.geometry import poses
+from bimloc_ros.posenet.calibration import Calibration
+from bimloc_ros.posenet.estimator import SAMPLES, Spec
+from bimloc_ros.posenet.reading import Memory, Reading
 from bimloc_ros.preprocessing import InputKind
 from bimloc_ros.site import Site
 from bimloc_training import team
-from bimloc_training.locking import locked
 from bimloc_training.optimising import CURVES, best_device, run_folder
 from bimloc_training.posenet.calibrating import calibrate
 from bimloc_training.posenet.examples import Examples, Shard
@@ -62,7 +61,7 @@ def train_site(
     chosen = preset_named(preset)
     if beta is not None and not chosen.as_published:
         raise BimlocError("--beta belongs to the paper's loss; add --preset paper")
-    with team.joined(), locked(site.folder) if team.leads() else nullcontext():
+    with team.working_on(site.folder):
         device = best_device()
         epochs = epochs or (chosen.cpu_epochs if device.type == "cpu" else chosen.gpu_epochs)
         frozen = device.type == "cpu" and not chosen.as_published

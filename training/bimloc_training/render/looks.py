@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
-from bimloc_ros import poses
 from bimloc_ros.building import Surface
-from bimloc_ros.rays import normals_and_areas
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.vectors import UP, normals_of
 from bimloc_training.render.blender import Look
 from bimloc_training.render.props import Finish
 from bimloc_training.render.scene import Scene
@@ -36,7 +36,7 @@ def read_face_numbers(images: np.ndarray) -> np.ndarray:
 
 
 def cartoon(scene: Scene) -> Look:
-    normals, _ = normals_and_areas(scene.triangles)
+    normals = normals_of(scene.triangles)
     return _unlit("flat", _PALETTE[scene.kinds] * (0.55 + 0.45 * np.abs(normals) @ (0.85, 0.4, 0.7))[:, None])
 
 
@@ -83,6 +83,6 @@ def lamps_around(sight: Sight, views: np.ndarray, rng: Generator) -> np.ndarray:
     near = np.unique(np.concatenate(sight.places.query_ball_point(poses.position_of(views), 9.0))).astype(int)
     spots = places[rng.permutation(near)]
     spots = spots[np.unique(np.floor(spots / (3, 3, 2)), axis=0, return_index=True)[1]] + (0, 0, 1.0)
-    headroom = sight.cast(spots, np.array([0, 0, 1.0])).distances
+    headroom = sight.cast(spots, UP).distances
     spots[:, 2] += np.clip(headroom - 0.5, 0.5, 2.5)
     return np.column_stack([spots, rng.uniform(10, 35, len(spots))])

@@ -7,7 +7,7 @@ import numpy as np
 
 from bimloc_ros.building import Surface
 from bimloc_ros.camera import Camera
-from bimloc_ros.rays import normals_and_areas
+from bimloc_ros.geometry.vectors import normals_of
 from bimloc_training.render.scene import Scene
 
 OUTSIDE_M = 30.0
@@ -29,7 +29,7 @@ class Passes:
         seen[0] = True
         renumbered = (np.cumsum(seen) - 1).astype(np.min_scalar_type(seen.sum()))
         triangles = scene.triangles[seen[1:]]
-        normals, _ = normals_and_areas(triangles)
+        normals = normals_of(triangles)
         planes = np.column_stack([normals, np.einsum("ij,ij->i", normals, triangles[:, 0])])
         return cls(
             renumbered[face_numbers],

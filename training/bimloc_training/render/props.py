@@ -35,6 +35,7 @@ class Stock(NamedTuple):
     on_floors: tuple[Maker, ...]
     on_walls: tuple[Maker, ...]
     on_ceilings: tuple[Maker, ...]
+    on_fronts: tuple[Maker, ...]  # Of the model's furniture.
 
 
 def _legs(depth: float, width: float, height: float, thickness: float) -> np.ndarray:
@@ -151,5 +152,5 @@ USUAL = Stock(
     (chair,) * 6 + (plant,) * 3 + (crate, crate, table, armchair, shelves, stand, bundle),
     (poster, poster, poster, radiator, panel, fitting, fitting),
     (ceiling_lamp,),
+    (panel, fitting, fitting),
 )
-ON_FRONTS: tuple[Maker, ...] = (panel, fitting, fitting)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bimloc_ros.building import PLACE_SPACING_M, Building, Storey, Surface
-from bimloc_ros.rays import normals_and_areas
+from bimloc_ros.geometry.vectors import normals_of
 from bimloc_training.render.shapes import box, lathe, placed
 
 Room = np.ndarray  # [[x0, y0], [x1, y1]], to the middle of its walls.
@@ -139,7 +139,7 @@ def _assemble(elements: list[Element], places: np.ndarray) -> Building:
     triangles = np.vstack([shape for _, shape in elements])
     numbers = np.repeat(np.arange(len(elements), dtype=np.int32), [len(shape) for _, shape in elements])
     surfaces = np.array([surface for surface, _ in elements], np.uint8)[numbers]
-    surfaces[(surfaces == Surface.CEILING) & (np.abs(normals_and_areas(triangles)[0][:, 2]) < 0.5)] = Surface.WALL
+    surfaces[(surfaces == Surface.CEILING) & (np.abs(normals_of(triangles)[:, 2]) < 0.5)] = Surface.WALL
     faces = np.arange(3 * len(triangles), dtype=np.int32).reshape(-1, 3)
     storey = Storey(name="Ground", elevation_m=0, area_m2=len(places) * PLACE_SPACING_M**2)
     return Building(

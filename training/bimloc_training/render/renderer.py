@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.console import Track, untracked
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.files import staged
+from bimloc_ros.geometry import poses
 from bimloc_ros.site import Site
 from bimloc_ros.threads import in_parallel
 from bimloc_training.locking import locked

@@ -9,8 +9,9 @@ import shapely
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
-from bimloc_ros import poses
 from bimloc_ros.building import PLACE_SPACING_M, Surface
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.vectors import UP
 from bimloc_training.render import props
 from bimloc_training.render.props import Finish, Maker, Stock
 from bimloc_training.render.shapes import box, placed
@@ -19,7 +20,6 @@ from bimloc_training.render.sight import Sight
 _VIEW_RANGE_M = 60.0
 _CLUTTER_RANGE_M = 7.0
 _OPEN_SHARE = {True: 0.5, False: 0.08}  # Of doors, by whether the model has a room on both sides.
-_UP = np.array([0.0, 0.0, 1.0])
 
 
 class Opening(NamedTuple):
@@ -98,7 +98,7 @@ def _hang_doors(scene: Scene, sight: Sight, eyes: KDTree, rng: Generator) -> pro
             posts = [box((trim, depth, height), (side * (width + trim) / 2, 0, 0)) for side in (-1, 1)]
             lintel = box((width + 2 * trim, depth, trim), (0, 0, height))
             frames.append((Finish.PLAIN, placed(np.vstack([*posts, lintel]), foot, yaw)))
-        middle = foot + _UP * height / 2
+        middle = foot + UP * height / 2
         either_side = placed(np.array([(0, -0.8, 0), (0, 0.8, 0)]), foot, yaw)
         is_inner = bool(sight.places.query(either_side)[0].max() < 0.5)
         if eyes.query(middle)[0] < 0.9 or rng.random() < _OPEN_SHARE[is_inner]:
@@ -133,7 +133,7 @@ def _seats(sight: Sight, places: np.ndarray, rng: Generator) -> list[Spot]:
     """Chairs drawn up to the model's tables."""
     headings = rng.integers(4, size=len(places)) * np.pi / 2
     ahead = np.column_stack([np.cos(headings), np.sin(headings), np.zeros(len(places))])
-    hits = sight.cast(places + 0.5 * ahead + _UP, -_UP)
+    hits = sight.cast(places + 0.5 * ahead + UP, -UP)
     at_table = (sight.building.surfaces[hits.faces] == Surface.FURNITURE) & (np.abs(hits.distances - 0.26) < 0.08)
     taken = np.flatnonzero(at_table & (rng.random(len(places)) < rng.random()))
     return [(props.chair, places[i] + 0.2 * ahead[i], headings[i] + rng.normal(0, 0.2), None) for i in taken]
@@ -151,7 +151,7 @@ def _surface_spots(sight: Sight, views: np.ndarray, rng: Generator, busy: float,
         surface, normal = sight.building.surfaces[hits.faces[ray]], hits.normals[ray]
         point = origins[ray] + directions[ray] * hits.distances[ray]
         if abs(normal[2]) < 0.1 and surface in (Surface.WALL, Surface.FURNITURE):
-            make = _pick(stock.on_walls if surface == Surface.WALL else props.ON_FRONTS, rng)
+            make = _pick(stock.on_walls if surface == Surface.WALL else stock.on_fronts, rng)
             spots.append((make, point, np.arctan2(normal[1], normal[0]), normal))
         elif normal[2] > 0.9 and surface == Surface.FURNITURE:
             spots.append((props.small_things, point, rng.uniform(0, np.pi), None))

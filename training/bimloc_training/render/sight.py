@@ -3,7 +3,8 @@
 import numpy as np
 
 from bimloc_ros.building import Building
-from bimloc_ros.rays import Rays
+from bimloc_ros.geometry.rays import Rays
+from bimloc_ros.geometry.vectors import UP
 
 
 class Sight:
@@ -15,6 +16,6 @@ class Sight:
 
     def floor_heights(self, positions: np.ndarray) -> np.ndarray:
         """The z of the floor on which cameras at these positions stand."""
-        below = self.cast(positions, np.array([0, 0, -1.0])).distances
-        feet = positions - np.outer(np.minimum(below, 2.0), (0, 0, 1))
+        below = self.cast(positions, -UP).distances
+        feet = positions - np.outer(np.minimum(below, 2.0), UP)
         return self.building.places[self.places.query(feet)[1], 2]

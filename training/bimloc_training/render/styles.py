@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 from bimloc_training.render import looks
 from bimloc_training.render.blender import Blenders
 from bimloc_training.render.passes import Passes

@@ -77,9 +77,10 @@ def _atlas() -> np.ndarray:
     rng = np.random.default_rng(0)
     squared_frequency = np.fft.fftfreq(SIZE)[:, None] ** 2 + np.fft.rfftfreq(SIZE) ** 2
     blurs = np.exp(-2 * (np.pi * 0.4 * 2 ** np.arange(LEVELS)[:, None, None]) ** 2 * squared_frequency, dtype="f4")
+    blurs[blurs <= 1e-9] = 0  # Denormal numbers are slow.
     rows = []
     for family in np.repeat(np.array(FAMILIES), VARIANTS):
-        levels = fft.irfft2(fft.rfft2(family(rng).clip(0, 1).astype(np.float32)) * np.where(blurs > 1e-9, blurs, 0))
+        levels = fft.irfft2(fft.rfft2(family(rng).clip(0, 1).astype(np.float32)) * blurs)
         rows.append([np.pad((level.clip(0, 1) * 255).astype(np.uint8), (0, 1), "wrap") for level in levels])
     return np.block(rows)
 

@@ -115,4 +115,5 @@ def random_stock(rng: Generator) -> Stock:
         tuple(rng.permutation(np.array((*floors, heap, heap, heap)))[:10]),
         (*props.USUAL.on_walls, wall_shelf, large_board),
         (props.ceiling_lamp, props.ceiling_lamp, pendant, duct),
+        props.USUAL.on_fronts,
     )

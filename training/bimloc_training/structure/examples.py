@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from bimloc_ros.building import Surface
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry.rays import Rays
 from bimloc_ros.preprocessing import to_grey, warp_between
-from bimloc_ros.rays import Rays
 from bimloc_ros.structure.prediction import CLASSES, MAP_SIZE, view_camera
 from bimloc_training.render import raster, viewpoints
 from bimloc_training.render.passes import Geometry, Passes

@@ -21,8 +21,8 @@ _TUNING_RATE, _HEAD_RATE, _ADAPTER_RATE = 3e-4, 3e-3, 1e-3
 
 def fit_network(learnt: Learnt, trunk: nn.Module, images: np.ndarray, epochs: int, folder: Path, track: Track) -> None:
     def measure(batch: np.ndarray) -> dict[str, Tensor]:
-        is_mirrored = bool(torch.randint(2, ()))
-        seen = _varied(inputs_of(batch, best_device()))
+        is_mirrored, seen = learnt.training and bool(torch.randint(2, ())), inputs_of(batch, best_device())
+        seen = _varied(seen) if learnt.training else seen
         if is_mirrored:
             seen = seen.flip(3)
             mirror_truth(batch)

@@ -26,7 +26,8 @@ def train_network(
     weights: Annotated[Path | None, typer.Option(help="DINOv2-S, to skip the download.")] = None,
 ) -> None:
     """Render made-up buildings, and fit the head and the trunk's adapters to them. Run it again to resume."""
-    with team.joined():
+    folder.mkdir(parents=True, exist_ok=True)
+    with team.working_on(folder):
         with team.leader_first():
             trunk, counts = pretrained_trunk(weights), [VIEWS_PER_SCENE] * buildings
             images = cached_records(folder / "made-up.views", made_up_examples, counts, track, in_processes=True)

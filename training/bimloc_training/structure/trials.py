@@ -11,8 +11,8 @@ from bimloc_ros import console
 from bimloc_ros.building import Surface
 from bimloc_ros.pose_table import write_pose_table
 from bimloc_ros.site import Site
-from bimloc_training.demo.walks import CAMERA, drifting, random_walk, render_walk
 from bimloc_training.render.styles import FURNISHED
+from bimloc_training.simulation.walks import CAMERA, drifting, random_walk, render_walk
 from bimloc_training.structure.install import install_structure
 
 app = typer.Typer(add_completion=False)

@@ -1,6 +1,5 @@
 """Tunes the shipped structure head to one site."""
 
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from bimloc_ros.console import Track
 from bimloc_ros.site import Site
 from bimloc_ros.structure.observer import HEAD
 from bimloc_training import team
-from bimloc_training.locking import locked
 from bimloc_training.optimising import CURVES, best_device, run_folder
 from bimloc_training.records import cached_records, through_trunk
 from bimloc_training.render.dataset import find_dataset, rendered_styles
@@ -48,7 +46,7 @@ def tune_site(
         return scene_examples(sight, render_camera(camera or random_camera(rng)), groups[number], rng)
 
     folder = run_folder(site, "structure", (camera, route, scenes, epochs), weights, SHIPPED)
-    with team.joined(), locked(site.folder) if team.leads() else nullcontext():
+    with team.working_on(site.folder):
         with team.leader_first():
             trunk, head = load_network(SHIPPED, weights)
             trunk.to(best_device())

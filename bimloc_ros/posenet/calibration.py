@@ -3,12 +3,6 @@
 import numpy as np
 from pydantic import BaseModel
 
-CHI2_95 = 7.815  # The squared Mahalanobis radius of the 95% ellipsoid in three dimensions.
-
-
-def squared_mahalanobis(offsets: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    return (offsets * np.linalg.solve(covariances, offsets[..., None])[..., 0]).sum(axis=-1)
-
 
 class Widening(BaseModel, frozen=True):
     """Dropout samples scatter less than the true error, and hardly at all where a network is biased."""
@@ -29,7 +23,7 @@ class Calibration(BaseModel, frozen=True):
     refused: Widening
 
     def refusal(self, signs: np.ndarray) -> str | None:
-        """`signs` is as in posenet.Reading."""
+        """`signs` is as in Reading."""
         if signs[0] < self.least_similarity:
             return "the view is unlike any that the network was trained on; face a part that was rendered"
         if not signs @ self.weights + self.bias >= self.least_log_odds:

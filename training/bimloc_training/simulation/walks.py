@@ -4,35 +4,22 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import interp1d
 from scipy.ndimage import gaussian_filter1d
 from scipy.sparse.csgraph import dijkstra
 
-from bimloc_ros import poses
 from bimloc_ros.building import PLACE_SPACING_M, Building
 from bimloc_ros.camera import Camera
 from bimloc_ros.console import Track
+from bimloc_ros.errors import BimlocError
+from bimloc_ros.geometry import poses
 from bimloc_ros.site import Site
-from bimloc_training.demo.sample_building import WALK
 from bimloc_training.render.dataset import Recipe
 from bimloc_training.render.renderer import render_dataset
 from bimloc_training.render.styles import Style
 
 CAMERA = Camera.centred(320, 240, focal_px=200)
 _WALK_M = 5.0
-
-
-def walk(frames: int, sway: float = 0.0) -> np.ndarray:
-    """Poses of a hand-held camera that follows the sample's walk and looks where it goes."""
-    corners = np.array(WALK, dtype=float)
-    travelled = np.r_[0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum()]
-    at = interp1d(travelled, corners, axis=0, fill_value="extrapolate")
-    steps = np.linspace(0, travelled[-1], frames)
-    ahead = at(steps + 0.8) - at(steps - 0.1)
-    rng = np.random.default_rng(0)
-    positions = np.column_stack([at(steps), np.full(frames, 1.5)]) + sway * rng.normal(0, 0.08, (frames, 3))
-    angles = np.outer(np.degrees(np.arctan2(ahead[:, 1], ahead[:, 0])), (1, 0, 0))
-    return poses.camera_pose(positions, angles + sway * rng.normal(0, (7, 4, 2), (frames, 3)))
+_TRIES = 200
 
 
 def drifting(truths: np.ndarray) -> np.ndarray:
@@ -48,12 +35,14 @@ def random_walk(building: Building, frames: int, rng: np.random.Generator) -> np
     """The shortest way to a place 5 m off, looking ahead and up to 35° to either side."""
     tree = building.place_tree
     steps = tree.sparse_distance_matrix(tree, 1.5 * PLACE_SPACING_M)
-    while True:
+    for _ in range(_TRIES):
         distances, previous = dijkstra(
             steps, indices=rng.integers(tree.n), limit=_WALK_M + 0.2, return_predecessors=True
         )
         if len(ends := np.flatnonzero(np.isfinite(distances) & (distances > _WALK_M))):
             break
+    else:
+        raise BimlocError(f"the building has no room for a walk of {_WALK_M:g} m")
     way = [rng.choice(ends)]
     while previous[way[-1]] >= 0:
         way.append(previous[way[-1]])

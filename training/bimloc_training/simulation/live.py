@@ -22,13 +22,13 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
 from bimloc_ros.ros.client import own_node, spin_until
 from bimloc_ros.ros.messages import pose_messages
-from bimloc_training.demo.bag import CAMERA_FRAME
+from bimloc_training.simulation.bag import CAMERA_FRAME
 
 _ANSWER_S = 20.0
 _NODE = (sys.executable, "-m", "bimloc_ros.ros")

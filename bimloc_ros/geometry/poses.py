@@ -8,10 +8,9 @@ from scipy.spatial.transform import Rotation
 
 # A body frame has x forward, y left and z up; an optical frame has x right, y down and z forward.
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
-
-
 _NEXT, _AFTER_NEXT = np.array([1, 2, 0]), np.array([2, 0, 1])
 WRONG_M, WRONG_DEG = 1.0, 30.0  # An answer that is further off than either is wrong.
+UNKNOWN = np.full((4, 4), np.nan)
 
 
 def compose(position: np.ndarray, rotation: Rotation) -> np.ndarray:
@@ -57,6 +56,11 @@ def position_of(pose: np.ndarray) -> np.ndarray:
 
 def rotation_of(pose: np.ndarray) -> Rotation:
     return Rotation.from_matrix(pose[..., :3, :3])
+
+
+def heading_of(camera: np.ndarray) -> np.ndarray:
+    """Of an optical frame, in radians from the x axis."""
+    return np.arctan2(camera[..., 1, 2], camera[..., 0, 2])
 
 
 def camera_pose(position: np.ndarray, yaw_pitch_roll_deg: np.ndarray) -> np.ndarray:

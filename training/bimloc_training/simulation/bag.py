@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from bimloc_ros import poses
 from bimloc_ros.camera import Camera
+from bimloc_ros.geometry import poses
 from bimloc_ros.robot.bag import TYPES
 
 CAMERA_FRAME = "camera_optical"

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bimloc_ros import bvh
+from bimloc_ros.geometry import bvh
+from bimloc_ros.geometry.vectors import UP, normals_of
 
-UP = np.array([0.0, 0.0, 1.0])
 SKIN_M = 0.002  # Faces closer than this count as one.
 
 
@@ -16,12 +16,6 @@ class Hits:
     faces: np.ndarray  # -1 where the ray misses.
     distances: np.ndarray  # In lengths of the ray's direction; infinite where it misses.
     normals: np.ndarray  # Turned towards the ray's origin.
-
-
-def normals_and_areas(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    cross = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
-    length = np.linalg.norm(cross, axis=1)
-    return cross / np.maximum(length, 1e-12)[:, None], length / 2
 
 
 class Rays:
@@ -36,7 +30,7 @@ class Rays:
 
     @cached_property
     def normals(self) -> np.ndarray:
-        return normals_and_areas(self._triangles)[0]
+        return normals_of(self._triangles)
 
     def hits(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
         origins, directions = np.broadcast_arrays(origins, directions)
@@ -56,9 +50,3 @@ class Rays:
             tops = tops[drop < np.inf] - drop[drop < np.inf, None] * UP
             layers.append(tops)
         return np.concatenate(layers)
-
-
-def compass(count: int) -> np.ndarray:
-    """Level directions, evenly spread and starting along x."""
-    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
-    return np.column_stack([np.cos(angles), np.sin(angles), np.zeros(count)])

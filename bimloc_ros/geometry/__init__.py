@@ -1,0 +1,1 @@
+"""Poses, vectors and ray casts."""

@@ -1,0 +1,1 @@
+"""The Bayesian PoseNet at run time."""
