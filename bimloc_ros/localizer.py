@@ -11,11 +11,14 @@ from bimloc_ros.camera import Camera
 from bimloc_ros.combining import combine
 from bimloc_ros.errors import BimlocError
 from bimloc_ros.estimate import Estimate
+from bimloc_ros.geometry import poses
+from bimloc_ros.geometry.vectors import unit
 from bimloc_ros.lens import Lens
 from bimloc_ros.posenet.estimator import PoseNet
 from bimloc_ros.quality import flaw_of
 from bimloc_ros.site import Site
 from bimloc_ros.structure.estimator import StructureEstimator
+from bimloc_ros.structure.sliding import compile_sliding
 
 ESTIMATORS = ("auto", "posenet", "structure")
 
@@ -59,10 +62,10 @@ class Localizer:
         """Locate an 8-bit RGB or grey image.
 
         `odom_from_camera`, the optical frame's pose in any fixed frame with z up, joins the image to earlier ones.
-        Without it the image stands alone, and a mount may give its `height_m` and `up`, a unit vector in its frame.
+        Without it the image stands alone, and a mount may give its `height_m` and `up`, a direction in its frame.
         """
-        if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (3,)):
-            raise BimlocError(f"an image must be uint8, H x W or H x W x 3 (RGB), not {image.dtype} {image.shape}")
+        _check_image(image)
+        odom_from_camera, up = _own_odometry(odom_from_camera), _unit_up(up)
         camera = Lens(camera, usual=self.usual_camera).camera_of(image)
         if flaw := flaw_of(image):
             return Estimate(reason=flaw)
@@ -76,9 +79,11 @@ class Localizer:
         return estimate.expressed_in(self.site.site_from_building)
 
     def warm_up(self) -> None:
-        """Compile and load all that the first image would otherwise wait for."""
+        """Compile and load all that the first images would otherwise wait for."""
         blocks = np.random.default_rng(0).integers(256, size=(6, 8), dtype=np.uint8)
         self.update(blocks.repeat(40, axis=0).repeat(40, axis=1), Camera.centred(320, 240, 240))
+        if self._structure:
+            compile_sliding()
 
     def reset(self) -> None:
         """Forget earlier images, as when the odometry starts anew."""
@@ -89,6 +94,30 @@ class Localizer:
         if estimate.pose is None or self._allowed[self.site.building.places_under(estimate.pose[:3, 3])]:
             return estimate
         return replace(estimate, reason="the view seems to be from outside the given storey or area")
+
+
+def _check_image(image: np.ndarray) -> None:
+    if not isinstance(image, np.ndarray):
+        raise BimlocError(f"an image must be a numpy array, not a {type(image).__name__}; for a file, use read_image")
+    if image.dtype != np.uint8 or not image.size or image.ndim < 2 or image.shape[2:] not in ((), (3,)):
+        raise BimlocError(f"an image must be uint8, H x W or H x W x 3 (RGB), not {image.dtype} {image.shape}")
+
+
+def _own_odometry(given: np.ndarray | None) -> np.ndarray | None:
+    """A copy, since it is kept with the frame and the caller may reuse the array."""
+    if given is None:
+        return None
+    if not poses.is_rigid(pose := np.array(given, float)):
+        raise BimlocError("odom_from_camera must be a 4 x 4 matrix of a rotation and a position")
+    return pose
+
+
+def _unit_up(given: np.ndarray | None) -> np.ndarray | None:
+    if given is None:
+        return None
+    if np.shape(given) != (3,) or not 0 < np.linalg.norm(given) < np.inf:
+        raise BimlocError(f"up must be a direction of three numbers, not {given}")
+    return unit(np.array(given, float))
 
 
 def _allowed_places(building: Building, storey: str | None, near: tuple[float, float, float] | None) -> np.ndarray:

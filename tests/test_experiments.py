@@ -1,17 +1,24 @@
-"""`bimloc paper` and `bimloc bench`, cut down to seconds."""
+"""`bimloc paper` and `bimloc bench`, cut down to seconds; and the guards of the demo and the trials."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
+import pytest
 from torch import nn
 
 from bimloc_ros.console import untracked
+from bimloc_ros.errors import BimlocError
 from bimloc_training.bench import stages
+from bimloc_training.demo.run import run_demo
 from bimloc_training.demo.sample_walk import walk
 from bimloc_training.paper import experiments, features
 from bimloc_training.paper.regressor import Regressor, measure
 from bimloc_training.records import records
 from bimloc_training.render.dataset import find_dataset
+from bimloc_training.render.random_building import random_building
+from bimloc_training.simulation.walks import random_walk
+from bimloc_training.structure import trials
 from tiny_site import CAMERA, ROUTE, as_photo_set
 
 
@@ -53,3 +60,17 @@ def test_the_benchmark_times_every_interface(monkeypatch):
     assert 80 < row["floor_m2"] < 120
     assert all(row[name] > 0 for name in ("build_s", "fused_480p_ms", "bag_480p_mb", "node_first_answer_480p_s"))
     assert row["node_adds_480p_ms"] > row["of_that_sending_480p_ms"] > 0
+
+
+@pytest.mark.parametrize("run", [lambda out: run_demo(out, False, untracked), lambda out: trials.walks(out, out)])
+def test_a_folder_of_the_users_is_not_written_over(tmp_path, run):
+    (tmp_path / "poses.csv").write_text("mine")
+    with pytest.raises(BimlocError, match="holds something else"):
+        run(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_walk_in_a_cupboard_is_refused():
+    building = random_building(rng := np.random.default_rng(0))
+    with pytest.raises(BimlocError, match="no room for a walk"):
+        random_walk(replace(building, places=building.places[:4]), 10, rng)

@@ -100,6 +100,22 @@ def test_arrays_that_are_not_this_cameras_images_are_errors(localizer):
         localizer.update(np.zeros((480, 640, 3), np.uint8))
 
 
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"image": "photo.jpg"},
+        {"odom_from_camera": np.eye(3)},
+        {"odom_from_camera": np.eye(4) * np.nan},
+        {"odom_from_camera": np.diag([1, 1, -1, 1])},
+        {"odom_from_camera": poses.planar(np.ones(3), 1).T},
+        {"up": np.zeros(3)},
+    ],
+)
+def test_an_argument_that_is_no_image_pose_or_direction_is_named(localizer, bad):
+    with pytest.raises(BimlocError, match=next(iter(bad))):
+        localizer.update(**{"image": blotches(), **bad})
+
+
 def test_a_robot_needs_no_training_packages(trained):
     banned = "{'torch', 'rclpy', 'ifcopenshell', 'trimesh', 'onnx', 'bimloc_training'} & set(sys.modules)"
     script = f"import sys; from bimloc_ros.cli import app; app(standalone_mode=False); assert not {banned}"

@@ -19,6 +19,7 @@ from bimloc_ros.localizer import Localizer
 from bimloc_ros.photos import Photo, locate_photos
 from bimloc_ros.pose_table import read_pose_table
 from bimloc_ros.robot.odometry import Odometry
+from bimloc_ros.structure import sliding
 from bimloc_ros.structure.history import Frame, History
 from bimloc_ros.structure.index import Index, Shell
 from bimloc_ros.structure.lines import Lines
@@ -169,6 +170,17 @@ def test_real_turns_are_located_straight_after_build(rooms):
     accepted = [poses.errors(e.pose, truth) for e, truth in zip(estimates, truths, strict=True) if e.accepted]
     assert len(accepted) >= 3
     assert (np.max(accepted, axis=0) < (0.5, 5)).all()
+
+
+def test_a_caller_may_reuse_its_odometry_array_and_waits_for_no_compiler(rooms, turn):
+    localizer, reused = Localizer(rooms), np.eye(4)
+    localizer.warm_up()
+    assert sliding._votes.signatures
+    for image, pose in zip(turn.images, turn.odometry, strict=True):
+        reused[:] = pose
+        last = localizer.update(image, turn.camera, odom_from_camera=reused)
+    assert last.accepted and poses.is_near(last.pose, turn.truths[-1], 0.3, 5)
+    assert len(sliding._votes.signatures) == 1
 
 
 def test_real_turns_in_other_buildings_are_refused(rooms):

@@ -32,11 +32,16 @@ app.command()(training.paper)
 
 
 def main() -> None:
+    run(app, "bimloc")
+
+
+def run(commands: typer.Typer, name: str | None = None) -> None:
+    """A fault that the user can mend ends it with one line."""
     logging.basicConfig(format="%(message)s")
     for package in ("bimloc_ros", "bimloc_training"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
-        app(prog_name="bimloc")
+        commands(prog_name=name)
     except (BimlocError, OSError) as error:
         sys.exit(f"bimloc: {error}")
     except ModuleNotFoundError as error:

@@ -50,6 +50,14 @@ def as_rows(stack: np.ndarray) -> np.ndarray:
     )
 
 
+def is_rigid(pose: np.ndarray) -> bool:
+    if pose.shape != (4, 4) or not np.isfinite(pose).all():
+        return False
+    turn = pose[:3, :3]
+    is_rotation = np.abs(turn @ turn.T - np.eye(3)).max() < 0.02 and np.linalg.det(turn) > 0
+    return bool(is_rotation and np.abs(pose[3] - (0, 0, 0, 1)).max() < 1e-6)
+
+
 def position_of(pose: np.ndarray) -> np.ndarray:
     return pose[..., :3, 3]
 

@@ -49,6 +49,11 @@ class Slide:
         return site_from_rig @ poses.planar(np.array([_SHIFTS_M[x], _SHIFTS_M[y], 0]), _TURNS_RAD[turn])
 
 
+def compile_sliding() -> None:
+    """No single image slides, so a sequence would otherwise stall for seconds at the first frame that does."""
+    _votes(np.empty((0, 3)), np.empty((0, 3)), np.eye(4), (1.0, 1.0, 0.0, 0.0), np.empty((2, 0, 0, 3), np.float32))
+
+
 def _line_map(lines: Lines, camera: Camera) -> np.ndarray:
     """(2, H, W, 3) at each pixel the normal of the longest line nearby: first of the flat ones, then of the steep."""
     half = lines.ways * lines.half_lengths[:, None]

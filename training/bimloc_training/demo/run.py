@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bimloc_ros.console import Track
 from bimloc_ros.evaluation.metrics import summarise
-from bimloc_ros.files import staged
+from bimloc_ros.files import check_output_folder, staged
 from bimloc_ros.pictures.answers import run_figure
 from bimloc_ros.pictures.plan import save_figure
 from bimloc_training.build import build_site
@@ -24,6 +24,7 @@ _WALK_FRAMES = 60
 def run_demo(folder: Path, posenet: bool, track: Track) -> tuple[Mapping[str, float | None], Path]:
     """Returns the errors, and the picture of true and estimated poses. A rerun skips finished steps."""
     model, picture = folder / "sample.ifc", folder / "poses.png"
+    check_output_folder(folder, model.name)
     if not model.exists():
         with staged(model) as draft:
             write_sample_building(draft)

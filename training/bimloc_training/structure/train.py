@@ -7,6 +7,7 @@ import torch
 import typer
 from safetensors.torch import save_file
 
+from bimloc_ros.cli import run
 from bimloc_ros.console import track
 from bimloc_training import team
 from bimloc_training.optimising import fingerprint
@@ -16,7 +17,10 @@ from bimloc_training.structure.fitting import fit_network
 from bimloc_training.structure.install import SHIPPED
 from bimloc_training.structure.network import Learnt, pretrained_trunk
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def train_network(
     folder: Annotated[
         Path, typer.Argument(help=f"For the views, each run's checkpoint and curves, and {SHIPPED.name}.")
@@ -32,12 +36,12 @@ def train_network(
             trunk, counts = pretrained_trunk(weights), [VIEWS_PER_SCENE] * buildings
             images = cached_records(folder / "made-up.views", made_up_examples, counts, track, in_processes=True)
         torch.manual_seed(0)
-        learnt, run = Learnt(trunk), folder / f"run-{fingerprint((buildings, epochs), weights)}"
-        fit_network(learnt, trunk, images, epochs, run, track)
+        learnt, run_folder = Learnt(trunk), folder / f"run-{fingerprint((buildings, epochs), weights)}"
+        fit_network(learnt, trunk, images, epochs, run_folder, track)
         if team.leads():
             state = learnt.half().state_dict()
             save_file({name: value.contiguous() for name, value in state.items()}, folder / SHIPPED.name)
 
 
 if __name__ == "__main__":
-    typer.run(train_network)
+    run(app)

@@ -9,6 +9,8 @@ import typer
 
 from bimloc_ros import console
 from bimloc_ros.building import Surface
+from bimloc_ros.cli import run
+from bimloc_ros.files import check_output_folder
 from bimloc_ros.pose_table import write_pose_table
 from bimloc_ros.site import Site
 from bimloc_training.render.styles import FURNISHED
@@ -22,6 +24,7 @@ _FRAMES = 10
 @app.command()
 def walks(site: Path, out: Path, count: int = 10) -> None:
     """A photo set of path-traced, furnished walks of 5 m from random places, with drifting odometry."""
+    check_output_folder(out, "renders/dataset.json")
     opened, rng = Site.open(site), np.random.default_rng(0)
     truths = [random_walk(opened.building, _FRAMES, rng) for _ in range(count)]
     images = render_walk(opened, out / "renders", np.vstack(truths), FURNISHED, CAMERA, console.track, 4, _FRAMES)
@@ -30,7 +33,7 @@ def walks(site: Path, out: Path, count: int = 10) -> None:
     for name, image in zip(names, images, strict=True):
         cv2.imwrite(str(out / name), image[..., ::-1])
     CAMERA.save(out / "camera.yaml")
-    write_pose_table(out / "poses.csv", names, sequences, np.vstack(truths))
+    write_pose_table(out / "poses.csv", names, sequences, opened.site_from_building @ np.vstack(truths))
     write_pose_table(out / "odometry.csv", names, sequences, np.vstack([drifting(walk) for walk in truths]))
 
 
@@ -53,4 +56,4 @@ def imperfect(site: Path, out: Path, camera_height: float) -> None:
 
 
 if __name__ == "__main__":
-    app()
+    run(app)
