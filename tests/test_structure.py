@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -112,6 +113,12 @@ def test_a_view_down_a_plain_corridor_is_uncertain_along_it():
     estimate = oracle.locate(poses.camera_pose(np.array([0, 0.2, 1.5]), np.zeros(3)))
     assert not estimate.accepted
     assert estimate.covariance[0, 0] > 10 * estimate.covariance[1, 1]
+
+
+def test_an_unknown_camera_height_widens_the_answers_height(oracle):
+    match = oracle.matcher.match(oracle.observe(walk(60)[5]), None, 0.04, Estimate())
+    known, unknown = (judge(replace(match, height_spread_m=spread_m)).covariance for spread_m in (0.04, 0.15))
+    assert unknown[2, 2] > known[2, 2] and unknown[0, 0] == known[0, 0]
 
 
 def test_standing_still_adds_no_confidence(oracle):

@@ -27,6 +27,7 @@ class Match:
     margin: float  # By how much the best's score beats the next's.
     shortfalls: list[float]  # For each of the newest frames, how much better it fits somewhere else.
     drift: np.ndarray  # 6 x 6, of the odometry between the frames.
+    height_spread_m: float  # How well the camera's height was known beforehand.
     place_scores: np.ndarray
 
 
@@ -66,4 +67,6 @@ class Matcher:
         if rig.distances_m.max() > _RIGID_M:  # The far frames have found the place; the near ones have drifted less.
             settled, _ = align(self._furnished, rig.within(_RIGID_M), best.pose @ np.linalg.inv(present), rig.drift)
             best = replace(best, pose=settled @ present)
-        return Match([best, *rivals], rig.views, margin, list(shortfalls), rig.drift, fused.place_scores)
+        return Match(
+            [best, *rivals], rig.views, margin, list(shortfalls), rig.drift, height_spread_m, fused.place_scores
+        )

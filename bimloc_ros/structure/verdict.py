@@ -25,7 +25,8 @@ _DOUBT = 0.3  # The score by which a rival's weight falls to 1/e.
 def judge(match: Match) -> Estimate:
     best, ranked = match.hypotheses[0], np.array([hypothesis.pose for hypothesis in match.hypotheses])
     reason = _refusal(match)
-    covariance = np.diag(_FLOORS + _WITHOUT_EDGES * math.exp(-max(best.edge_score, 0))) ** 2
+    without_edges = np.maximum(_WITHOUT_EDGES, (0, 0, match.height_spread_m, 0, 0, 0))
+    covariance = np.diag(_FLOORS + without_edges * math.exp(-max(best.edge_score, 0))) ** 2
     if not reason:
         return Estimate(
             best.pose, covariance + 0.15 * best.spread + 0.25 * match.drift, None, ranked, match.place_scores
