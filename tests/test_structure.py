@@ -20,7 +20,7 @@ from bimloc_ros.localizer import Localizer
 from bimloc_ros.photos import Photo, locate_photos
 from bimloc_ros.pose_table import read_pose_table
 from bimloc_ros.robot.odometry import Odometry
-from bimloc_ros.structure import sliding
+from bimloc_ros.structure import search, sliding
 from bimloc_ros.structure.history import Frame, History
 from bimloc_ros.structure.index import Index, Shell
 from bimloc_ros.structure.lines import Lines
@@ -92,6 +92,14 @@ def test_single_views_are_found_or_refused(oracle):
     accepted = [poses.errors(e.pose, view) for e, view in zip(estimates, views, strict=True) if e.accepted]
     assert len(accepted) >= 8
     assert (np.max(accepted, axis=0) < (0.5, 5)).all()
+
+
+def test_the_coarse_level_loses_no_single_view_that_a_full_search_accepts(oracle, monkeypatch):
+    views = walk(10, sway=1)
+    full = [oracle.locate(view) for view in views]
+    monkeypatch.setattr(search, "_PROMISING_BLOCKS", 60)
+    pairs = [(oracle.locate(view), each) for view, each in zip(views, full, strict=True) if each.accepted]
+    assert pairs and all(poses.is_near(coarse.pose, each.pose, 0.05, 1) for coarse, each in pairs)
 
 
 def test_a_walk_with_drifting_odometry_ends_within_a_decimetre(oracle):

@@ -1,6 +1,7 @@
 """What a camera would see at eye level from every place and heading."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -47,6 +48,12 @@ class Index:
             lambda start: _look_around(shell, building.places[start : start + _PLACES_AT_ONCE]), starts
         )
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def used_ceilings(self) -> tuple[np.ndarray, np.ndarray]:
+        """The heights that occur, in metres, and which of them each place has."""
+        used, of_places = np.unique(self.ceilings, return_inverse=True)
+        return CEILINGS_M[used], of_places
 
 
 def _look_around(shell: Shell, places: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -40,7 +40,7 @@ class Matcher:
     def match(
         self, observation: Observation, odom_from_camera: np.ndarray | None, height_spread_m: float, proposal: Estimate
     ) -> Match:
-        scores = self._search.scores(observation)
+        scores = self._search.scores(observation, will_fuse=odom_from_camera is not None)
         if odom_from_camera is None:
             rig = Rig.of([Frame(observation, scores, np.eye(4), proposal)])
         else:
