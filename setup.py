@@ -6,7 +6,7 @@ NAME = "bimloc_ros"
 
 setup(
     name=NAME,
-    version="0.3.0",
+    version="0.4.0",
     description="Camera localisation from a building's BIM model, for ROS 2",
     license="MIT",
     python_requires=">=3.10",

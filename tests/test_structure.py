@@ -129,6 +129,13 @@ def test_an_unknown_camera_height_widens_the_answers_height(oracle):
     assert unknown[2, 2] > known[2, 2] and unknown[0, 0] == known[0, 0]
 
 
+def test_a_room_of_the_right_shape_with_no_rival_still_needs_its_edges(oracle):
+    match = replace(oracle.matcher.match(oracle.observe(walk(60)[5]), None, 0.04, Estimate()), views=4, margin=9)
+    best = replace(match.hypotheses[0], fit=replace(match.hypotheses[0].fit, score=-1.8))
+    few, many = (judge(replace(match, hypotheses=[replace(best, edge_score=score)])) for score in (0.65, 1.2))
+    assert "edges" in few.reason and many.accepted
+
+
 def test_standing_still_adds_no_confidence(oracle):
     view = walk(60)[5]
     first, *_, last = (oracle.locate(view, view) for _ in range(6))

@@ -1,6 +1,6 @@
 """From a match to a covariance, and to acceptance or a refusal that says what to do.
 
-The constants are a few round numbers, set on real photos of several buildings; docs/figures.md says how.
+The constants are a few round numbers, set on photos and renders of several buildings; docs/figures.md says how.
 """
 
 import math
@@ -41,7 +41,9 @@ def _refusal(match: Match) -> str | None:
     margin, edges, fit = match.margin / root, best.edge_score / root, best.fit.score / match.views
     if len(match.shortfalls) > 1 and max(match.shortfalls[-1], fmean(match.shortfalls[-3:])) > _MOST_SHORTFALL:
         return "this view does not fit the views before it; if the robot was carried, keep turning"
-    log_odds = 2 + 1.2 * math.log(min(max(margin, 0), 1) + 0.05) + 10 * edges + 4.5 * fit + 1.1 * math.log(match.views)
+    # Edges weigh most. A room of another building can have the same shape, but seldom its doors and windows too.
+    lead = math.log(min(max(margin, 0), 1) + 0.05)
+    log_odds = 14 * edges + 4.5 * fit + 1.2 * lead + 1.1 * math.log(match.views) - 0.3
     if margin >= _LEAST_MARGIN and log_odds >= _LEAST_LOG_ODDS:
         return None
     if fit < _POOR_FIT:
