@@ -21,6 +21,15 @@ def test_the_first_hit_is_that_of_trying_every_triangle(seed, count):
         np.testing.assert_allclose(distance, along[(u > 0) & (v > 0) & (u + v < 1) & (along > 0)].min(initial=np.inf))
 
 
+@given(st.integers(0, 2**32 - 1), st.floats(0, 4))
+def test_a_short_ray_hits_only_what_is_within_its_reach(seed, within):
+    rng = np.random.default_rng(seed)
+    rays, aims = Rays(rng.normal(0, 2, (80, 1, 3)) + rng.normal(size=(80, 3, 3))), rng.normal(size=(2, 30, 3))
+    (distances, faces), (short_distances, short_faces) = rays.cast(*aims), rays.cast(*aims, within=within)
+    np.testing.assert_array_equal(short_distances, np.where(distances < within, distances, np.inf))
+    np.testing.assert_array_equal(short_faces, np.where(distances < within, faces, -1))
+
+
 def test_no_ray_slips_through_the_seams_of_a_closed_room():
     directions = np.array([step for step in np.ndindex(3, 3, 3) if step != (1, 1, 1)]) - 1.0
     hits = Rays(box((2, 2, 2), (900, 900, -1))).hits(np.array([900.0, 900, 0]), directions)

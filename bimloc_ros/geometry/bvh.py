@@ -107,8 +107,8 @@ def _meet(t: np.ndarray, face: int, origin: tuple, dx: float, dy: float, dz: flo
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz", "arcp", "contract"})
-def cast(tree: tuple, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distance to each ray's first triangle and that triangle's number; infinity and -1 for a miss.
+def cast(tree: tuple, origins: np.ndarray, directions: np.ndarray, within: float) -> tuple[np.ndarray, np.ndarray]:
+    """The distance to each ray's first triangle `within` reach, and that triangle's number; else infinity and -1.
 
     `tree` is what `build` returns, followed by the triangles.
     """
@@ -122,7 +122,7 @@ def cast(tree: tuple, origins: np.ndarray, directions: np.ndarray) -> tuple[np.n
         slowness = 1 / (dx + 1e-30), 1 / (dy + 1e-30), 1 / (dz + 1e-30)
         x, y, z = 3 * (slowness[0] < 0), 3 * (slowness[1] < 0), 3 * (slowness[2] < 0)
         sides = np.uint8(x), np.uint8(1 + y), np.uint8(2 + z), np.uint8(3 - x), np.uint8(4 - y), np.uint8(5 - z)
-        waiting[0], entries[0], depth, nearest = 0, 0.0, one, np.inf
+        waiting[0], entries[0], depth, nearest = 0, 0.0, one, within
         while depth:
             depth -= one
             node, entry = waiting[depth], entries[depth]
@@ -137,6 +137,5 @@ def cast(tree: tuple, origins: np.ndarray, directions: np.ndarray) -> tuple[np.n
                 face = np.uint64(order[np.uint64(spans[node, 0] + position)])
                 distance = _meet(triangles, face, origin, dx, dy, dz)
                 if distance < nearest:
-                    nearest, faces[ray] = distance, face
-        distances[ray] = nearest
+                    nearest, distances[ray], faces[ray] = distance, distance, face
     return distances, faces

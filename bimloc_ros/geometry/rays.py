@@ -23,10 +23,12 @@ class Rays:
         self._triangles = np.ascontiguousarray(triangles, float)
         self.tree = (*bvh.build(self._triangles.min(axis=1), self._triangles.max(axis=1)), self._triangles)
 
-    def cast(self, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def cast(
+        self, origins: np.ndarray, directions: np.ndarray, within: float = np.inf
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The distance to the first face and its index; inf and -1 for a miss."""
-        rays = (np.array(part, float, order="C") for part in np.broadcast_arrays(origins, directions))
-        return bvh.cast(self.tree, *rays)
+        origins, directions = (np.array(part, float, order="C") for part in np.broadcast_arrays(origins, directions))
+        return bvh.cast(self.tree, origins, directions, within)
 
     @cached_property
     def normals(self) -> np.ndarray:

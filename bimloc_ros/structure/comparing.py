@@ -70,7 +70,7 @@ def _render(model: tuple, site_from_rig: np.ndarray, cameras: np.ndarray, direct
         for axis in range(3):
             origins[frame, ray, axis] = dot(site_from_rig[axis], cameras[frame, :, 3]) + site_from_rig[axis, 3]
             ways[frame, ray, axis] = dot(site_from_rig[axis], directions[frame, ray])
-    distances, faces = bvh.cast(tree, origins.reshape(-1, 3), ways.reshape(-1, 3))
+    distances, faces = bvh.cast(tree, origins.reshape(-1, 3), ways.reshape(-1, 3), np.inf)
     points, classes = np.empty_like(directions), np.empty(directions.shape[:2], np.int64)
     for hit, (frame, ray) in enumerate(np.ndindex(directions.shape[:2])):
         normal, distance = face_normals[faces[hit]], min(distances[hit], _OUTSIDE_M)

@@ -55,7 +55,7 @@ def _scan(model: tuple, origin: np.ndarray, grid: np.ndarray) -> tuple[np.ndarra
 def _surfaces(model: tuple, origin: np.ndarray, rays: np.ndarray) -> np.ndarray:
     """(N, 5) the normal, the distance and the class of the plane that each ray meets."""
     tree, normals, classes = model
-    distances, faces = bvh.cast(tree, np.zeros_like(rays) + origin, rays)
+    distances, faces = bvh.cast(tree, np.zeros_like(rays) + origin, rays, np.inf)
     seen = np.empty((len(rays), 5))
     for ray, face in enumerate(faces):
         approach = dot(normals[face], rays[ray])

@@ -18,10 +18,10 @@ def can_stand(points: np.ndarray, mesh: Mesh) -> np.ndarray:
     rays = Rays(mesh.triangles)
     rise, overhead = rays.cast(points + _RUG_M * UP, UP)
     free = rise + _RUG_M >= HEADROOM_M
-    in_cupboard = mesh.surfaces[overhead] == Surface.FURNITURE
+    in_cupboard = free & (mesh.surfaces[overhead] == Surface.FURNITURE)
     for direction in compass(12):
         for height_m in _BODY_HEIGHTS_M:
-            reach, faces = rays.cast(points[free] + height_m * UP, direction)
-            in_cupboard[free] &= (faces >= 0) & (mesh.elements[faces] == mesh.elements[overhead[free]])
-            free[free] = reach >= CLEARANCE_M
+            free[free] = rays.cast(points[free] + height_m * UP, direction, within=CLEARANCE_M)[1] < 0
+            faces = rays.cast(points[in_cupboard] + height_m * UP, direction)[1]
+            in_cupboard[in_cupboard] = (faces >= 0) & (mesh.elements[faces] == mesh.elements[overhead[in_cupboard]])
     return free & ~in_cupboard
