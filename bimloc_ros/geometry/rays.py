@@ -26,7 +26,7 @@ class Rays:
     def cast(
         self, origins: np.ndarray, directions: np.ndarray, within: float = np.inf
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The distance to the first face and its index; inf and -1 for a miss."""
+        """The distance to the first face nearer than `within`, and its index; inf and -1 for a miss."""
         origins, directions = (np.array(part, float, order="C") for part in np.broadcast_arrays(origins, directions))
         return bvh.cast(self.tree, origins, directions, within)
 
